@@ -1,0 +1,55 @@
+#include "cli/command.hpp"
+
+#include <cstdio>
+#include <cstring>
+
+namespace busgauge {
+namespace {
+
+std::multimap<int, Command (*)()>& command_registry() {
+  static std::multimap<int, Command (*)()> registry;
+  return registry;
+}
+
+}  // namespace
+
+std::optional<std::string> Arguments::one(std::string_view name) const {
+  const auto found = values_.find(name);
+  if (found == values_.end() || found->second.empty()) return std::nullopt;
+  return found->second.back();
+}
+
+std::vector<std::string> Arguments::many(std::string_view name) const {
+  const auto found = values_.find(name);
+  return found == values_.end() ? std::vector<std::string>{} : found->second;
+}
+
+RenderOptions Arguments::render_options() const {
+  return {.format = parse_name<Format>(one("--format").value_or("table"), "format"),
+          .hide_hosts = has("--hide-hosts")};
+}
+
+void Arguments::print(const Report& report) const {
+  const std::string text = render(report, render_options());
+  if (std::fwrite(text.data(), 1, text.size(), stdout) != text.size() || std::fflush(stdout) != 0) {
+    throw RunError("cannot write to standard output: {}", std::strerror(errno));
+  }
+}
+
+CommandEntry::CommandEntry(int position, Command (*describe)()) {
+  command_registry().emplace(position, describe);
+}
+
+std::vector<Command> all_commands() {
+  std::vector<Command> commands;
+  for (const auto& [position, describe] : command_registry()) {
+    Command& command = commands.emplace_back(describe());
+    command.options.push_back(
+        {"--format", "NAME", "table (the default), json, csv, markdown, html, junit or prometheus"});
+    command.options.push_back(
+        {"--hide-hosts", "", "Replace host names, for sending the report on", Arity::flag});
+  }
+  return commands;
+}
+
+}  // namespace busgauge

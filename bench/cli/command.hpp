@@ -1,0 +1,58 @@
+#pragma once
+
+// Commands are described as data, so that only one file pays for the command-line library.
+
+#include <functional>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "core/error.hpp"
+#include "report/report.hpp"
+
+namespace busgauge {
+
+enum class Arity { flag, one, many };
+
+struct Option {
+  std::string name;   // "--sizes", or "FILE" for a positional argument
+  std::string value;  // shown in the help: "LIST"; empty for a flag
+  std::string help;
+  Arity arity = Arity::one;
+  bool required = false;
+};
+
+// What the user typed, by Option::name.
+class Arguments {
+ public:
+  using Values = std::map<std::string, std::vector<std::string>, std::less<>>;
+  explicit Arguments(Values values) : values_(std::move(values)) {}
+
+  bool has(std::string_view name) const { return values_.contains(name); }
+  std::optional<std::string> one(std::string_view name) const;
+  std::vector<std::string> many(std::string_view name) const;
+
+  // Writes the report to standard output, as --format and --hide-hosts ask.
+  void print(const Report& report) const;
+  RenderOptions render_options() const;
+
+ private:
+  Values values_;
+};
+
+struct Command {
+  std::string name;
+  std::string summary;
+  std::vector<Option> options;  // --format and --hide-hosts are added to every command
+  std::function<ExitStatus(const Arguments&)> action;
+};
+
+// A command's file defines one of these at namespace scope. `position` orders the help.
+struct CommandEntry {
+  CommandEntry(int position, Command (*describe)());
+};
+
+std::vector<Command> all_commands();
+
+}  // namespace busgauge

@@ -1,0 +1,76 @@
+#pragma once
+
+// JSON for the shared values: named enums by name, an empty optional as null, Seconds in seconds, Bandwidth
+// in GB/s.
+
+#include <nlohmann/json.hpp>
+#include <optional>
+#include <string>
+
+#include "core/findings.hpp"
+#include "core/names.hpp"
+#include "core/units.hpp"
+
+namespace busgauge {
+
+using Json = nlohmann::ordered_json;
+
+// Text from users' files need not be UTF-8; such bytes become U+FFFD instead of an exception.
+inline std::string json_text(const Json& value, int indent = -1) {
+  return value.dump(indent, ' ', false, Json::error_handler_t::replace);
+}
+
+}  // namespace busgauge
+
+// Reads and writes the listed members under their own names. Use it in the type's namespace.
+#define BUSGAUGE_JSON(Type, ...)                                                                       \
+  inline void to_json(::busgauge::Json& nlohmann_json_j, const Type& nlohmann_json_t) {                \
+    NLOHMANN_JSON_EXPAND(NLOHMANN_JSON_PASTE(NLOHMANN_JSON_TO, __VA_ARGS__))                           \
+  }                                                                                                    \
+  inline void from_json(const ::busgauge::Json& nlohmann_json_j, Type& nlohmann_json_t) /* NOLINT */ { \
+    NLOHMANN_JSON_EXPAND(NLOHMANN_JSON_PASTE(NLOHMANN_JSON_FROM, __VA_ARGS__))                         \
+  }
+
+namespace nlohmann {
+
+template <busgauge::NamedEnum Enum>
+struct adl_serializer<Enum> {
+  static void to_json(busgauge::Json& json, Enum value) { json = std::string(busgauge::name_of(value)); }
+  static void from_json(const busgauge::Json& json, Enum& value) {
+    value = busgauge::parse_name<Enum>(json.get_ref<const std::string&>(), "name");
+  }
+};
+
+template <class Value>
+struct adl_serializer<std::optional<Value>> {
+  static void to_json(busgauge::Json& json, const std::optional<Value>& value) {
+    json = value ? busgauge::Json(*value) : busgauge::Json();
+  }
+  static void from_json(const busgauge::Json& json, std::optional<Value>& value) {
+    value = json.is_null() ? std::nullopt : std::optional(json.get<Value>());
+  }
+};
+
+template <>
+struct adl_serializer<busgauge::Seconds> {
+  static void to_json(busgauge::Json& json, busgauge::Seconds value) { json = value.count(); }
+  static void from_json(const busgauge::Json& json, busgauge::Seconds& value) {
+    value = busgauge::Seconds(json.get<double>());
+  }
+};
+
+template <>
+struct adl_serializer<busgauge::Bandwidth> {
+  static void to_json(busgauge::Json& json, busgauge::Bandwidth value) { json = value.gbs(); }
+  static void from_json(const busgauge::Json& json, busgauge::Bandwidth& value) {
+    value = busgauge::Bandwidth::from_gbs(json.get<double>());
+  }
+};
+
+}  // namespace nlohmann
+
+namespace busgauge {
+
+BUSGAUGE_JSON(Finding, severity, subject, message, fix)
+
+}  // namespace busgauge

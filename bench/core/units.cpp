@@ -1,0 +1,106 @@
+#include "core/units.hpp"
+
+#include <algorithm>
+#include <charconv>
+#include <cmath>
+
+#include "core/error.hpp"
+#include "core/names.hpp"
+
+namespace busgauge {
+namespace {
+
+constexpr Bytes largest_size = Bytes{1} << 50;
+constexpr std::size_t longest_number_shown = 40;
+
+template <class Number>
+bool read_whole_number(std::string_view text, Number& value) {
+  text = trim(text);
+  const auto [end, error] = std::from_chars(text.begin(), text.end(), value);
+  return error == std::errc() && end == text.end();
+}
+
+std::optional<Bytes> size_suffix_factor(std::string_view suffix) {
+  static constexpr auto suffixes =
+      name_list("", "b", "byte", "k", "kb", "kib", "m", "mb", "mib", "g", "gb", "gib", "t", "tb", "tib");
+  const auto index = find_name(suffix, suffixes);
+  if (!index) return std::nullopt;
+  return Bytes{1} << (10 * (*index / 3));
+}
+
+}  // namespace
+
+double parse_positive(std::string_view text, std::string_view what) {
+  double value = 0;
+  if (!read_whole_number(text, value) || !std::isfinite(value) || value <= 0) {
+    throw InputError("{}: '{}' is not a number above zero", what, text.substr(0, longest_number_shown));
+  }
+  return value;
+}
+
+std::int64_t parse_integer(std::string_view text, std::string_view what, std::int64_t least,
+                           std::int64_t most) {
+  std::int64_t value = 0;
+  if (!read_whole_number(text, value) || value < least || value > most) {
+    throw InputError("{}: '{}' is not a whole number from {} to {}", what,
+                     text.substr(0, longest_number_shown), least, most);
+  }
+  return value;
+}
+
+Bytes parse_bytes(std::string_view text, std::string_view what) {
+  text = trim(text);
+  double number = 0;
+  const auto [end, error] = std::from_chars(text.begin(), text.end(), number);
+  const auto factor = size_suffix_factor({end, text.end()});
+  const double bytes = factor ? number * static_cast<double>(*factor) : 0;
+  if (error != std::errc() || !(bytes >= 1 && bytes <= static_cast<double>(largest_size))) {
+    throw InputError("{}: '{}' is not a size from 1 byte to {}, such as 4096, 64K or 1G", what,
+                     text.substr(0, longest_number_shown), format_bytes(largest_size));
+  }
+  return static_cast<Bytes>(bytes);
+}
+
+std::vector<Bytes> parse_sizes(std::string_view text, std::string_view what) {
+  std::vector<Bytes> sizes;
+  for (const std::string_view item : split(text, ',')) {
+    const auto parts = split(item, ':');
+    if (parts.size() > 3)
+      throw InputError("{}: '{}' is not SIZE, FIRST:LAST or FIRST:LAST:FACTOR", what, item);
+    const Bytes first = parse_bytes(parts[0], what);
+    const Bytes last = parts.size() > 1 ? parse_bytes(parts[1], what) : first;
+    const auto factor = static_cast<Bytes>(parts.size() > 2 ? parse_integer(parts[2], what, 2, 1024) : 2);
+    if (last < first) throw InputError("{}: the range '{}' runs backwards", what, item);
+    for (Bytes size = first; size <= last; size *= factor) sizes.push_back(size);
+  }
+  std::ranges::sort(sizes);
+  sizes.erase(std::unique(sizes.begin(), sizes.end()), sizes.end());
+  return sizes;
+}
+
+std::string format_figure(double value) {
+  if (value == 0 || !std::isfinite(value)) return fmt::format("{}", value);
+  const int decimals = std::clamp(2 - static_cast<int>(std::floor(std::log10(std::abs(value)))), 0, 9);
+  return fmt::format("{:.{}f}", value, decimals);
+}
+
+std::string format_bytes(Bytes bytes) {
+  static constexpr auto units = name_list("B", "KiB", "MiB", "GiB", "TiB", "PiB", "EiB");
+  std::size_t power = 0;
+  while (power + 1 < units.size() && (bytes >> (10 * (power + 1))) > 0) ++power;
+  const Bytes unit = Bytes{1} << (10 * power);
+  if (bytes % unit == 0) return fmt::format("{} {}", bytes / unit, units[power]);
+  return fmt::format("{} {}", format_figure(static_cast<double>(bytes) / static_cast<double>(unit)),
+                     units[power]);
+}
+
+std::string format_seconds(Seconds time) {
+  const double magnitude = std::abs(time.count());
+  if (magnitude >= 1 || magnitude == 0) return format_figure(time.count()) + " s";
+  if (magnitude >= 1e-3) return format_figure(time.count() * 1e3) + " ms";
+  return format_figure(to_us(time)) + " us";
+}
+
+std::string format_bandwidth(Bandwidth rate) { return format_figure(rate.gbs()) + " GB/s"; }
+
+}  // namespace busgauge

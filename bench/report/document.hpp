@@ -1,0 +1,143 @@
+#pragma once
+
+// What a command shows to people, whatever the format. All text is plain: renderers escape it.
+
+#include <optional>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "core/findings.hpp"
+
+namespace busgauge {
+
+enum class Tone { neutral, good, doubtful, bad };
+
+struct Verdict {
+  Tone tone = Tone::neutral;
+  std::string text;
+};
+
+struct Heading {
+  std::string text;
+};
+
+struct Paragraph {
+  std::string text;
+};
+
+// Kept as typed, in a fixed-width font: a command, a file, a picture drawn in characters.
+struct Verbatim {
+  std::string text;
+  bool text_only = false;  // left out of HTML, which has a Diagram in its place
+};
+
+struct Facts {
+  std::vector<std::pair<std::string, std::string>> rows;
+};
+
+enum class Align { left, right };
+
+struct Column {
+  std::string title;
+  Align align = Align::right;
+};
+
+struct Table {
+  std::vector<Column> columns;
+  std::vector<std::vector<std::string>> rows;
+};
+
+struct FindingList {
+  std::vector<Finding> findings;
+};
+
+// The blocks below appear in HTML only, so they must not carry a fact that no other block has.
+
+enum class Scale { linear, logarithmic, bytes, date };  // bytes: logarithmic; date: seconds since 1970
+
+struct Axis {
+  std::string title;
+  Scale scale = Scale::linear;
+};
+
+struct Series {
+  std::string name;
+  std::vector<double> x;
+  std::vector<double> y;
+  std::vector<double> low;  // with `high`, a shaded range; both may be empty
+  std::vector<double> high;
+  bool dashed = false;  // for what is modelled
+};
+
+struct LineChart {
+  struct Marker {
+    double x = 0;
+    std::string label;
+  };
+  std::string title;
+  Axis x;
+  Axis y;
+  std::vector<Series> series;
+  std::vector<Marker> markers;
+};
+
+struct BarChart {
+  struct Bar {
+    std::string label;
+    double value = 0;
+    std::optional<double> low;
+    std::optional<double> high;
+    Tone tone = Tone::neutral;
+  };
+  std::string title;
+  std::string unit;
+  std::vector<Bar> bars;
+};
+
+struct HeatMap {
+  struct Cell {
+    std::size_t row = 0;
+    std::size_t column = 0;
+    double value = 0;
+  };
+  std::string title;
+  std::string unit;
+  std::vector<std::string> labels;  // of rows and columns alike
+  std::vector<Cell> cells;          // a missing cell was not measured
+};
+
+struct Timeline {
+  struct Span {
+    double start_s = 0;
+    double end_s = 0;
+    std::string kind;  // spans of one kind share a colour
+  };
+  struct Lane {
+    std::string name;
+    std::vector<Span> spans;
+  };
+  std::string title;
+  std::vector<Lane> lanes;
+};
+
+// Boxes in boxes: a node holds sockets, which hold NVLink domains or switches, which hold devices.
+struct Diagram {
+  std::string label;
+  std::string detail;
+  Tone tone = Tone::neutral;
+  std::vector<Diagram> parts;
+};
+
+using Block = std::variant<Heading, Paragraph, Verbatim, Facts, Table, FindingList, LineChart, BarChart,
+                           HeatMap, Timeline, Diagram>;
+
+struct Document {
+  std::string title;
+  std::optional<Verdict> verdict;
+  std::vector<Block> blocks;
+
+  void add(Block block) { blocks.push_back(std::move(block)); }
+};
+
+}  // namespace busgauge

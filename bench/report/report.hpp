@@ -1,0 +1,33 @@
+#pragma once
+
+#include <functional>
+#include <string>
+#include <vector>
+
+#include "core/json.hpp"
+#include "report/document.hpp"
+
+namespace busgauge {
+
+enum class Format { table, json, csv, markdown, html, junit, prometheus };
+constexpr auto names_of(Format) {
+  return name_list("table", "json", "csv", "markdown", "html", "junit", "prometheus");
+}
+
+// A command's answer. Only the form that the format needs is built, so the functions may
+// refer to data that outlives the call to render().
+struct Report {
+  std::function<Document()> document;
+  std::function<Json()> json;      // one object
+  std::string rows;                // the key of the array of objects in it that becomes the CSV
+  std::vector<std::string> hosts;  // every host name that the answer may contain, for --hide-hosts
+};
+
+struct RenderOptions {
+  Format format = Format::table;
+  bool hide_hosts = false;
+};
+
+std::string render(const Report& report, const RenderOptions& options);
+
+}  // namespace busgauge
