@@ -1,0 +1,22 @@
+#pragma once
+
+// The answer of `run` and `show`.
+
+#include <span>
+
+#include "core/error.hpp"
+#include "core/measurements.hpp"
+#include "report/report.hpp"
+
+namespace busgauge {
+
+struct System;
+
+// One run in full, or several side by side, graded against `system` or else against the hardware that each
+// run records. The runs must outlive the report.
+Report run_report(std::span<const Run> runs, const System* system = nullptr);
+
+// `unfinished` if any run is incomplete, else `fault` if any has a fault.
+ExitStatus exit_status_of(std::span<const Run> runs);
+
+}  // namespace busgauge
