@@ -1,0 +1,19 @@
+#pragma once
+
+// The system file: docs/systems.md.
+
+#include <string>
+#include <string_view>
+
+#include "model/system.hpp"
+
+namespace busgauge {
+
+// `source` names the file in errors, and the system if the file does not. What is left out takes its usual
+// value and is listed in System::assumed.
+System parse_system_file(std::string_view text, const std::string& source);
+
+// YAML that reads back as the same hardware.
+std::string system_file_text(const System& system);
+
+}  // namespace busgauge

@@ -1,0 +1,13 @@
+# Builds every file under bench/model/catalog/FOLDER/ into the program, as model/catalog.hpp declares.
+set(catalog_root ${PROJECT_SOURCE_DIR}/bench/model/catalog)
+file(GLOB catalog_paths CONFIGURE_DEPENDS RELATIVE ${catalog_root} ${catalog_root}/*/*)
+set(catalog_entries "")
+foreach(path IN LISTS catalog_paths)
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${catalog_root}/${path})
+  cmake_path(GET path PARENT_PATH folder)
+  cmake_path(GET path STEM LAST_ONLY name)
+  file(READ ${catalog_root}/${path} text)
+  string(APPEND catalog_entries "      {\"${folder}\", \"${name}\", R\"catalog(${text})catalog\"},\n")
+endforeach()
+configure_file(${PROJECT_SOURCE_DIR}/cmake/catalog_files.cpp.in ${PROJECT_BINARY_DIR}/catalog_files.cpp @ONLY)
+target_sources(busgauge_model PRIVATE ${PROJECT_BINARY_DIR}/catalog_files.cpp)
