@@ -29,6 +29,8 @@ struct PcieLink {
   std::optional<int> width;
   std::optional<int> max_generation;
   std::optional<int> max_width;
+
+  bool operator==(const PcieLink&) const = default;
 };
 
 struct Gpu {
@@ -38,8 +40,13 @@ struct Gpu {
   std::optional<int> numa_node;
   std::optional<Bytes> memory;
   PcieLink pcie;
-  std::vector<Path> to_gpus;  // by index in Node::gpus
-  std::vector<Path> to_nics;  // by index in Node::nics
+  std::optional<int> nvlinks;      // that are up
+  std::optional<bool> nvswitch;    // they lead to switches, not straight to other GPUs
+  std::vector<Path> to_gpus;       // by index in Node::gpus
+  std::vector<Path> to_nics;       // by index in Node::nics
+  std::optional<int> pcie_switch;  // GPUs under one switch have one number, even where NVLink hides the path
+
+  bool operator==(const Gpu&) const = default;
 };
 
 enum class LinkLayer { roce, infiniband, efa, ethernet, unknown };
@@ -49,11 +56,13 @@ struct Gid {
   int index = 0;
   std::string address;
   std::string type;  // "RoCE v2"
+
+  bool operator==(const Gid&) const = default;
 };
 
 // One RDMA port, or a plain network interface.
 struct Nic {
-  std::string name;
+  std::string name;  // "mlx5_0"; "mlx4_0:2" for a device's second port; "eth0"
   std::string interface;
   std::string bus_id;
   std::optional<int> numa_node;
@@ -61,8 +70,10 @@ struct Nic {
   LinkLayer link_layer = LinkLayer::unknown;
   std::optional<bool> active;
   std::optional<Bandwidth> rate;
-  std::optional<int> mtu;
+  std::optional<int> mtu;  // of the interface
   std::vector<Gid> gids;
+
+  bool operator==(const Nic&) const = default;
 };
 
 struct Node {
@@ -70,11 +81,17 @@ struct Node {
   std::string cpu_vendor;  // "amd", "intel", "arm"
   std::vector<Gpu> gpus;
   std::vector<Nic> nics;
+  bool devices_known = true;  // false: the source does not tell GPUs and NICs from other devices
+  bool nvlinks_known = true;  // false: the paths are those over PCIe, and there may be NVLinks too
+
+  bool operator==(const Node&) const = default;
 };
 
 struct Topology {
   std::vector<Node> nodes;
   std::string given_in;  // the file that replaced discovery; empty when discovered
+
+  bool operator==(const Topology&) const = default;
 };
 
 // Where one rank of a run sits.
@@ -82,6 +99,38 @@ struct Rank {
   std::string host;
   int node = 0;   // hosts are numbered in order of their first rank
   int local = 0;  // its GPU's index on that host; its position there on a host backend
+
+  bool operator==(const Rank&) const = default;
 };
+
+using GpuSet = std::vector<int>;  // indices into Node::gpus, ascending
+
+// Unknown for an index that the node does not have.
+Path path_between(const Node& node, int gpu, int other);
+
+// Splits `gpus` into the sets that paths no longer than `farthest` connect, ordered by their first GPU.
+std::vector<GpuSet> connected_sets(const Node& node, const GpuSet& gpus, PathKind farthest);
+
+GpuSet all_gpus(const Node& node);
+
+// The sets of two or more GPUs that NVLinks connect; not always full meshes.
+std::vector<GpuSet> nvlink_domains(const Node& node);
+
+// Indices of the NICs with the shortest known path to the GPU, leaving out those that are down.
+std::vector<int> nearest_nics(const Node& node, int gpu);
+
+// The distinct NUMA nodes that hold GPUs; empty if any GPU's is unknown.
+std::vector<int> gpu_numa_nodes(const Node& node);
+
+bool is_rdma(LinkLayer layer);
+
+std::string format_path(Path path);  // "NV12", "PIX"
+std::optional<Path> parse_path(std::string_view text);
+
+// "0000:1b:00.0", from NVML's "00000000:1B:00.0" too.
+std::string canonical_bus_id(std::string_view bus_id);
+
+// From sysfs' and NCCL's "16.0 GT/s PCIe".
+std::optional<int> pcie_generation(std::string_view link_speed);
 
 }  // namespace busgauge

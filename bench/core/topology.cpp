@@ -1,0 +1,104 @@
+#include "core/topology.hpp"
+
+#include <algorithm>
+#include <array>
+#include <numeric>
+
+#include "core/numbers.hpp"
+
+namespace busgauge {
+
+Path path_between(const Node& node, int gpu, int other) {
+  const auto has = [](const auto& list, int index) { return index >= 0 && index < std::ssize(list); };
+  return has(node.gpus, gpu) && has(node.gpus[gpu].to_gpus, other) ? node.gpus[gpu].to_gpus[other] : Path{};
+}
+
+std::vector<GpuSet> connected_sets(const Node& node, const GpuSet& gpus, PathKind farthest) {
+  std::vector<GpuSet> sets;
+  std::vector<bool> placed(gpus.size());
+  for (std::size_t first = 0; first < gpus.size(); ++first) {
+    if (placed[first]) continue;
+    GpuSet set{gpus[first]};
+    for (std::size_t reached = 0; reached < set.size(); ++reached) {
+      for (std::size_t other = first + 1; other < gpus.size(); ++other) {
+        if (placed[other] || path_between(node, set[reached], gpus[other]).kind > farthest) continue;
+        placed[other] = true;
+        set.push_back(gpus[other]);
+      }
+    }
+    std::ranges::sort(set);
+    sets.push_back(std::move(set));
+  }
+  return sets;
+}
+
+GpuSet all_gpus(const Node& node) {
+  GpuSet gpus(node.gpus.size());
+  std::iota(gpus.begin(), gpus.end(), 0);
+  return gpus;
+}
+
+std::vector<GpuSet> nvlink_domains(const Node& node) {
+  std::vector<GpuSet> domains = connected_sets(node, all_gpus(node), PathKind::nvlink);
+  std::erase_if(domains, [](const GpuSet& domain) { return domain.size() < 2; });
+  return domains;
+}
+
+std::vector<int> nearest_nics(const Node& node, int gpu) {
+  std::vector<int> nearest;
+  if (gpu < 0 || gpu >= std::ssize(node.gpus)) return nearest;
+  const std::vector<Path>& paths = node.gpus[gpu].to_nics;
+  PathKind shortest = PathKind::sys;
+  for (int nic = 0; nic < std::min(std::ssize(paths), std::ssize(node.nics)); ++nic) {
+    if (!node.nics[nic].active.value_or(true) || paths[nic].kind > shortest) continue;
+    if (paths[nic].kind < shortest) nearest.clear();
+    shortest = paths[nic].kind;
+    nearest.push_back(nic);
+  }
+  return nearest;
+}
+
+std::vector<int> gpu_numa_nodes(const Node& node) {
+  std::vector<int> numbers;
+  for (const Gpu& gpu : node.gpus) {
+    if (!gpu.numa_node) return {};
+    numbers.push_back(*gpu.numa_node);
+  }
+  std::ranges::sort(numbers);
+  numbers.erase(std::unique(numbers.begin(), numbers.end()), numbers.end());
+  return numbers;
+}
+
+bool is_rdma(LinkLayer layer) {
+  return layer == LinkLayer::roce || layer == LinkLayer::infiniband || layer == LinkLayer::efa;
+}
+
+std::string format_path(Path path) {
+  return path.kind == PathKind::nvlink ? fmt::format("NV{}", path.nvlinks) : std::string(name_of(path.kind));
+}
+
+std::optional<Path> parse_path(std::string_view text) {
+  if (text.size() > 2 && lower_case(text.substr(0, 2)) == "nv") {
+    const auto links = whole_number<int>(text.substr(2));
+    if (!links || *links < 1) return std::nullopt;
+    return Path{PathKind::nvlink, *links};
+  }
+  const auto index = find_name(text, enum_names<PathKind>);
+  if (!index || static_cast<PathKind>(*index) == PathKind::nvlink) return std::nullopt;
+  return Path{static_cast<PathKind>(*index)};
+}
+
+std::string canonical_bus_id(std::string_view bus_id) {
+  constexpr std::size_t usual_length = std::string_view("0000:00:00.0").size();
+  while (bus_id.size() > usual_length && bus_id.front() == '0') bus_id.remove_prefix(1);
+  return lower_case(bus_id);
+}
+
+std::optional<int> pcie_generation(std::string_view link_speed) {
+  constexpr std::array whole_gigatransfers{2, 5, 8, 16, 32, 64};
+  const auto found = std::ranges::find(whole_gigatransfers, leading_number<int>(link_speed).value_or(0));
+  if (found == whole_gigatransfers.end()) return std::nullopt;
+  return static_cast<int>(found - whole_gigatransfers.begin()) + 1;
+}
+
+}  // namespace busgauge

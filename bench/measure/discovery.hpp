@@ -1,0 +1,24 @@
+#pragma once
+
+// What Linux says of this host. `root` stands for "/", so that tests can use recorded trees.
+
+#include <filesystem>
+#include <string>
+#include <vector>
+
+#include "core/measurements.hpp"
+#include "core/topology.hpp"
+
+namespace busgauge {
+
+// RDMA ports, up or down; on a host that has none, the physical network interfaces.
+std::vector<Nic> discover_nics(const std::filesystem::path& root = "/");
+
+// Completes the GPUs that the driver listed (none on a host backend) with their NUMA nodes, their PCIe paths
+// and the host's NICs.
+Node discover_node(std::string host, std::vector<Gpu> gpus, const std::filesystem::path& root = "/");
+
+// The RDMA ports' traffic and error counters, with the present value as both `before` and `after`.
+std::vector<Counter> read_rdma_counters(const std::string& host, const std::filesystem::path& root = "/");
+
+}  // namespace busgauge

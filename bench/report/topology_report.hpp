@@ -1,0 +1,14 @@
+#pragma once
+
+#include "core/topology.hpp"
+#include "report/report.hpp"
+
+namespace busgauge {
+
+// Adds the picture of each distinct kind of node: characters for the terminal, a diagram for HTML.
+void add_topology_pictures(Document& document, const Topology& topology);
+
+// The answer of `topo`. It refers to `topology`.
+Report topology_report(const Topology& topology);
+
+}  // namespace busgauge
