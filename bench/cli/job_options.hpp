@@ -1,0 +1,21 @@
+#pragma once
+
+// The JOB flags of predict, replay and compare.
+
+#include <vector>
+
+#include "cli/command.hpp"
+#include "model/training/job.hpp"
+#include "model/training/job_request.hpp"
+
+namespace busgauge {
+
+std::vector<Option> job_options();
+
+// True if the arguments name a job, by --model or --config.
+bool has_job(const Arguments& arguments);
+
+// Reads the flags and the files that they name. Flags win over files.
+JobRequest read_job_request(const Arguments& arguments);
+
+}  // namespace busgauge
