@@ -1,0 +1,24 @@
+#pragma once
+
+#include <string>
+
+#include "core/names.hpp"
+
+namespace busgauge {
+
+enum class Launcher { none, mpi, environment };
+constexpr auto names_of(Launcher) { return name_list("none", "mpi", "environment"); }
+
+// How this process was started.
+struct Launch {
+  Launcher launcher = Launcher::none;
+  int process = 0;
+  int processes = 1;
+  std::string host;
+};
+
+// Recognises mpirun, srun, and MASTER_ADDR with RANK and WORLD_SIZE. A shell inside a Slurm allocation is no
+// launch. Throws InputError for a launch that cannot work, such as one that lacks a variable.
+Launch detect_launch();
+
+}  // namespace busgauge

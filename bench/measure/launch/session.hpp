@@ -1,0 +1,62 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "core/findings.hpp"
+#include "core/units.hpp"
+#include "measure/launch/launch.hpp"
+#include "measure/launch/paths.hpp"
+#include "measure/launch/phase.hpp"
+#include "measure/team.hpp"
+
+namespace busgauge {
+
+struct SessionOptions {
+  Seconds timeout{60};
+  bool use_mpi = false;  // ignored without an MPI launcher
+  // Called once when the job cannot finish, on the lowest process that still answers (not always process 0).
+  // It runs on the watchdog's thread, while the main thread may be anywhere. Then every process exits 3.
+  std::function<void(const std::vector<Finding>&)> report_failure;
+};
+
+// This process's part in a launched job, under a deadline. The job counts as hung once no process has made
+// progress for `timeout`. Progress is a call of enter(), a Team call, or data arriving on a TCP socket of the
+// process or of its children (the GPU workers), so a slow link is no hang. A child that is stopped is named.
+class Session {
+ public:
+  explicit Session(SessionOptions options);
+  Session(const Session&) = delete;
+  Session& operator=(const Session&) = delete;
+  // Waits for the other processes. Print results first: mpirun ends all once one exits with a fault.
+  ~Session();
+
+  const Launch& launch() const;
+  Team& team();
+
+  // Marks progress; cheap. Processes at the same point of the job should have called it equally often since
+  // the last Team call, for that is how the one that is behind is found.
+  void enter(const Phase& phase);
+
+  // Ends the job because this process's part failed. Give Severity::warning to an error that another
+  // process may have caused (a peer closed its connection): it is reported only if no better cause is found.
+  [[noreturn]] void fail(const Finding& finding);
+
+  // Opens a new connection to each target, at once, and sends a full-size packet each way. The targets
+  // answer by themselves, so this is not a Team call.
+  std::vector<PathResult> probe(std::span<const PathTarget> targets, Seconds limit);
+
+  // For a session made without use_mpi under an MPI launcher; call it on every process. Runs MPI_Init and one
+  // small collective on a thread of their own, and returns false if they outlast `limit`. The session goes
+  // on.
+  bool try_mpi(Seconds limit);
+
+ private:
+  struct Parts;
+  std::unique_ptr<Parts> parts_;
+};
+
+}  // namespace busgauge
