@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "core/collectives.hpp"
-#include "model/training/architecture.hpp"
+#include "model/training/model_shape.hpp"
 
 namespace busgauge {
 
@@ -54,7 +54,7 @@ struct MeasuredCompute {
 
 // One way to train one model. What is unset takes the framework's value.
 struct Job {
-  Architecture model;
+  ModelShape model;
   Strategy strategy = Strategy::ddp;
   int gpus = 1;
   std::optional<int> shard_size;  // of hsdp; unset: predict_step() picks the best

@@ -9,7 +9,7 @@ namespace busgauge {
 // The jobs that a command line asks for: each model under each strategy on each number of GPUs.
 struct JobRequest {
   Job common;
-  std::vector<Architecture> models;
+  std::vector<ModelShape> models;
   std::vector<Strategy> strategies;
   std::vector<int> gpus;          // empty: all of the system's
   std::vector<Setting> settings;  // every value, with where it came from

@@ -42,7 +42,7 @@ struct Extent {
   Count columns = 1;
 };
 
-struct Architecture {
+struct ModelShape {
   std::string name;
   std::string remark;  // what was assumed about it
   Family family = Family::llama;
