@@ -21,13 +21,18 @@ struct Report {
   std::function<Json()> json;      // one object
   std::string rows;                // the key of the array of objects in it that becomes the CSV
   std::vector<std::string> hosts;  // every host name that the answer may contain, for --hide-hosts
+  // The members that tell one row from another, which label its metrics. When empty: text, flags, `bytes`,
+  // `ranks` and the like.
+  std::vector<std::string> row_labels;
 };
 
 struct RenderOptions {
   Format format = Format::table;
   bool hide_hosts = false;
+  std::string command;  // names the metrics and the JUnit suite
 };
 
+// JUnit needs `findings` in the JSON, and metrics need findings or numbers: otherwise throws InputError.
 std::string render(const Report& report, const RenderOptions& options);
 
 }  // namespace busgauge
