@@ -1,0 +1,81 @@
+#include "analysis/regression/bands.hpp"
+
+#include <algorithm>
+#include <numeric>
+
+namespace busgauge {
+namespace {
+
+// Leaves out the highest and the lowest of four or more, so that one hiccup does not move a band.
+double trimmed_mean(std::span<const double> values) {
+  if (values.size() < 4) return mean(values);
+  const auto [lowest, highest] = std::ranges::minmax(values);
+  return (std::accumulate(values.begin(), values.end(), 0.0) - lowest - highest) /
+         static_cast<double>(values.size() - 2);
+}
+
+BandLevels levels_of_band(const Track& track, std::span<const Bytes> sizes, Statistic statistic) {
+  // Each time is taken against the usual one at its size, so that a sweep may lack some sizes.
+  std::vector<std::vector<double>> by_sweep(track.sweeps.size());
+  std::vector<double> usual;
+  for (const Bytes bytes : sizes) {
+    std::vector<double> times;
+    std::vector<std::size_t> owners;
+    for (std::size_t i = 0; i < track.sweeps.size(); ++i) {
+      const Point* point = track.sweeps[i].at(bytes);
+      if (point == nullptr) continue;
+      times.push_back(log_time(*point, statistic));
+      owners.push_back(i);
+    }
+    usual.push_back(median(times));
+    for (std::size_t i = 0; i < owners.size(); ++i) by_sweep[owners[i]].push_back(times[i] - usual.back());
+  }
+
+  BandLevels band{.sizes = {sizes.front(), sizes.back()}};
+  const double typical = mean(usual);
+  for (std::size_t i = 0; i < by_sweep.size(); ++i) {
+    if (by_sweep[i].empty()) continue;
+    band.runs.push_back(track.sweeps[i].run);
+    band.levels.push_back(typical + trimmed_mean(by_sweep[i]));
+  }
+  // A sweep is part of the usual time, which shrinks its residuals.
+  const auto count = static_cast<double>(band.levels.size());
+  if (count > 1) band.scatter = successive_deviation(by_sweep.back()) * std::sqrt(count / (count - 1));
+  return band;
+}
+
+}  // namespace
+
+Statistic steadiest_statistic(const Track& track) {
+  const bool sampled = std::ranges::all_of(track.sweeps, [](const Sweep& sweep) {
+    return std::ranges::all_of(sweep.points, [](const Point& point) { return point.time.best > Seconds(0); });
+  });
+  return sampled ? Statistic::best : Statistic::median;
+}
+
+double log_time(const Point& point, Statistic statistic) {
+  return std::log((statistic == Statistic::best ? point.time.best : point.time.median).count());
+}
+
+std::vector<BandLevels> band_levels(const Track& track, std::span<const Bytes> sizes, Statistic statistic) {
+  std::vector<BandLevels> bands;
+  for (auto first = sizes.begin(), end = first; first != sizes.end(); first = end) {
+    const auto band =
+        static_cast<std::size_t>(std::ranges::upper_bound(band_starts, *first) - band_starts.begin());
+    end = band < band_starts.size() ? std::lower_bound(first, sizes.end(), band_starts[band]) : sizes.end();
+    bands.push_back(levels_of_band(track, {first, end}, statistic));
+    bands.back().band = band;
+  }
+  return bands;
+}
+
+double successive_deviation(std::span<const double> values) {
+  constexpr double median_gap_of_unit_normals = 0.954;  // 0.6745 times the square root of 2
+  std::vector<double> gaps;
+  for (std::size_t i = 1; i < values.size(); ++i) gaps.push_back(std::abs(values[i] - values[i - 1]));
+  return gaps.empty() ? 0 : median(std::move(gaps)) / median_gap_of_unit_normals;
+}
+
+std::string change_label(double difference) { return fmt::format("{:+.1f}%", percent_change(difference)); }
+
+}  // namespace busgauge

@@ -1,0 +1,45 @@
+#pragma once
+
+// A band of sizes as one figure for each launch. Figures are natural logarithms of times, so that a
+// difference is a ratio and noise is the same at every size.
+
+#include <cmath>
+#include <span>
+#include <vector>
+
+#include "analysis/regression/tracks.hpp"
+
+namespace busgauge {
+
+// Where the bands after the first begin: latency, the protocol switches, DDP's buckets, full bandwidth.
+inline constexpr std::array<Bytes, 3> band_starts{64 * kib, mib, 32 * mib};
+
+// A disturbance only ever adds time, so the best sample is the steadier one where every sweep has it.
+enum class Statistic { best, median };
+constexpr auto names_of(Statistic) { return name_list("best", "median"); }
+Statistic steadiest_statistic(const Track& track);
+
+struct BandLevels {
+  std::size_t band = 0;
+  Interval<Bytes> sizes;
+  std::vector<std::size_t> runs;  // one entry for each sweep that reaches the band
+  std::vector<double> levels;     // likewise: the logarithm of a typical time in the band, in seconds
+  double scatter = 0;             // between neighbouring sizes of the last sweep, as one launch's deviation
+};
+
+// `sizes` ascend, and each is in some sweep.
+std::vector<BandLevels> band_levels(const Track& track, std::span<const Bytes> sizes, Statistic statistic);
+
+double log_time(const Point& point, Statistic statistic);
+
+// The standard deviation behind a sequence, from its successive differences: a step or an outlier hardly
+// moves it. 0 for fewer than two values.
+double successive_deviation(std::span<const double> values);
+
+// A difference of levels as a change in time: 10 is a tenth longer.
+inline double percent_change(double difference) { return 100 * std::expm1(difference); }
+
+// "+11.2%", of a difference of levels.
+std::string change_label(double difference);
+
+}  // namespace busgauge

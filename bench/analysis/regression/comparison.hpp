@@ -1,0 +1,56 @@
+#pragma once
+
+// One run against its baselines.
+
+#include <span>
+#include <string>
+#include <vector>
+
+#include "analysis/regression/bands.hpp"
+#include "analysis/regression/differences.hpp"
+#include "analysis/regression/judge.hpp"
+#include "core/error.hpp"
+
+namespace busgauge {
+
+// One band of sizes of one operation, on one group or on all the groups of a tier together.
+struct BandResult {
+  const Track* track = nullptr;  // of a tier: its first
+  std::size_t groups = 1;
+  std::size_t band = 0;
+  Interval<Bytes> sizes;
+  Statistic statistic = Statistic::median;
+  std::size_t baselines = 0;
+  Seconds time{};  // the run's, typical of the band
+  Effect effect;
+};
+
+// Points into the runs, and its results into its own tracks.
+struct Comparison {
+  const Run* run = nullptr;
+  std::vector<const Run*> baselines;  // those that were fit for use, oldest first
+  double threshold = default_threshold;
+  std::vector<Track> tracks;  // the run's index in their sweeps is baselines.size()
+  std::vector<BandResult> groups;
+  std::vector<BandResult> tiers;  // where a tier has several groups
+  std::vector<Difference> differences;
+  std::vector<Finding> findings;
+  Judgement verdict = Judgement::same;
+
+  Comparison() = default;
+  Comparison(Comparison&&) = default;
+
+  // A track's sweeps, split.
+  std::span<const Sweep> baseline_sweeps(const Track& track) const;
+  std::span<const Sweep> run_sweeps(const Track& track) const;
+
+  // The fewest baseline launches behind any band; 0 if nothing was compared.
+  std::size_t fewest_baselines() const;
+
+  ExitStatus exit_status(bool strict) const;
+};
+
+// Throws InputError when no baseline is fit for use, or the runs differ in shape.
+Comparison compare_runs(const Run& run, std::span<const Run> baselines, double threshold = default_threshold);
+
+}  // namespace busgauge

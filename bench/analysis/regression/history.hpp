@@ -1,0 +1,61 @@
+#pragma once
+
+// Many runs in order: what changed for good, and when.
+
+#include <span>
+#include <vector>
+
+#include "analysis/regression/bands.hpp"
+#include "analysis/regression/change_points.hpp"
+#include "analysis/regression/differences.hpp"
+#include "analysis/regression/judge.hpp"
+
+namespace busgauge {
+
+// One band of one operation on one group, through the runs.
+struct Trend {
+  const Group* group = nullptr;
+  Operation operation;
+  BandLevels band;
+  Segmentation segmentation;
+
+  // From the first run to the last, without noise.
+  double net_change() const { return segmentation.fitted.back() - segmentation.fitted.front(); }
+  std::string label() const;
+};
+
+enum class Direction { slower, faster };
+constexpr auto names_of(Direction) { return name_list("slower", "faster"); }
+
+// One event, however many trends show it.
+struct LastingChange {
+  std::size_t first_run = 0;
+  Shift shift;                      // in the trend that shows it best
+  std::vector<std::size_t> trends;  // that one first
+  bool in_effect = true;            // not undone by the last run
+  std::vector<Difference> differences;
+
+  Direction direction() const { return shift.size > 0 ? Direction::slower : Direction::faster; }
+};
+
+struct OddRun {
+  std::size_t run = 0;
+  std::size_t trend = 0;  // where it is furthest out
+  double excess = 0;
+};
+
+// Points into the runs.
+struct History {
+  std::vector<const Run*> runs;  // those fit for use, oldest first
+  std::vector<Trend> trends;
+  std::vector<LastingChange> changes;  // oldest first
+  std::vector<OddRun> outliers;
+  std::vector<Finding> findings;
+};
+
+// `threshold` is the least change in time that counts, as a fraction. `findings` start the history's own.
+// Throws InputError if no run is fit for use.
+History trace_history(std::span<const Run> runs, double threshold = default_threshold,
+                      std::vector<Finding> findings = {});
+
+}  // namespace busgauge

@@ -1,0 +1,125 @@
+#include "analysis/regression/judge.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <map>
+
+#include "analysis/regression/student.hpp"
+
+namespace busgauge {
+namespace {
+
+// Chances that an unchanged run is called regressed, and at least unclear, in any trial (Bonferroni).
+constexpr double false_alarm_chance = 0.004;
+constexpr double false_doubt_chance = 0.03;
+
+// A few baselines can agree by luck, so their variance is blended with their family's and with an assumed
+// one, as in a moderated t-test. The weights are degrees of freedom.
+constexpr double most_family_weight = 6;
+constexpr double assumed_weight = 3;
+constexpr double least_assumed_deviation = 0.015;
+
+// With one baseline, scatter from size to size is the only sign of a noisy system. On the noisiest launches
+// that we recorded, unchanged bands differ by up to seven times the scatter.
+constexpr double allowance_per_scatter = 8;
+
+double sample_variance(std::span<const double> values) {
+  const double centre = mean(values);
+  double squares = 0;
+  for (const double value : values) squares += (value - centre) * (value - centre);
+  return values.size() < 2 ? 0 : squares / static_cast<double>(values.size() - 1);
+}
+
+double freedom_of(const Trial& trial) { return static_cast<double>(trial.baselines.size() - 1); }
+
+struct FamilyNoise {
+  double squares = 0;
+  double freedom = 0;
+  std::vector<double> scatters;
+};
+
+// Half-widths of an effect's interval, by what exceeding them shows.
+struct Margins {
+  double alarm = 0;
+  double doubt = 0;
+  double likely = 0;
+};
+
+class NoiseModel {
+ public:
+  explicit NoiseModel(std::span<const Trial> trials) : trial_count_(static_cast<double>(trials.size())) {
+    for (const Trial& trial : trials) {
+      families_.resize(std::max(families_.size(), trial.family + 1));
+      FamilyNoise& family = families_[trial.family];
+      family.squares += freedom_of(trial) * sample_variance(trial.baselines);
+      family.freedom += freedom_of(trial);
+      family.scatters.push_back(trial.scatter);
+    }
+    for (const FamilyNoise& family : families_) {
+      scatters_.push_back(family.scatters.empty() ? 0 : mean(family.scatters));
+    }
+  }
+
+  Margins margins_of(const Trial& trial) {
+    const double scatter = scatters_[trial.family];
+    const double own_weight = freedom_of(trial);
+    if (own_weight == 0) {
+      const double allowance =
+          std::max(std::log1p(single_baseline_allowance), allowance_per_scatter * scatter);
+      return {.alarm = allowance, .doubt = allowance * 2 / 3, .likely = allowance / 3};
+    }
+    const FamilyNoise& family = families_[trial.family];
+    const double family_weight = std::min(most_family_weight, family.freedom - own_weight);
+    const double freedom = own_weight + family_weight + assumed_weight;
+    const double own = sample_variance(trial.baselines);
+    const double assumed = std::max(least_assumed_deviation, scatter);
+    const double blended = (own_weight * own + family_weight * family.squares / family.freedom +
+                            assumed_weight * assumed * assumed) /
+                           freedom;
+    // The error of a new launch against the mean of the baselines. Quiet twins never excuse a noisy trial.
+    const double error = std::sqrt(std::max(own, blended) * (1 + 1 / (own_weight + 1)));
+    const Margins& critical = critical_values(freedom);
+    return {critical.alarm * error, critical.doubt * error, critical.likely * error};
+  }
+
+ private:
+  const Margins& critical_values(double freedom) {
+    const auto [entry, is_new] = critical_.try_emplace(freedom);
+    if (is_new) {
+      entry->second = {student_critical(false_alarm_chance / trial_count_, freedom),
+                       student_critical(false_doubt_chance / trial_count_, freedom),
+                       student_critical(0.05, freedom)};
+    }
+    return entry->second;
+  }
+
+  double trial_count_;
+  std::vector<FamilyNoise> families_;
+  std::vector<double> scatters_;
+  std::map<double, Margins> critical_;
+};
+
+Judgement judgement_of(double change, const Margins& margins, double least_change) {
+  if (change > std::max(margins.alarm, least_change)) return Judgement::regressed;
+  if (change > std::max(margins.doubt, least_change)) return Judgement::unclear;
+  return -change > std::max(margins.alarm, least_change) ? Judgement::improved : Judgement::same;
+}
+
+}  // namespace
+
+std::vector<Effect> judge_trials(std::span<const Trial> trials, double threshold) {
+  NoiseModel noise(trials);
+  std::vector<Effect> effects;
+  effects.reserve(trials.size());
+  for (const Trial& trial : trials) {
+    const double change = trial.run - mean(trial.baselines);
+    const Margins margins = noise.margins_of(trial);
+    effects.push_back({.change = change,
+                       .interval = {change - margins.alarm, change + margins.alarm},
+                       .likely_most = change + margins.likely,
+                       .judgement = judgement_of(change, margins, std::log1p(threshold))});
+  }
+  return effects;
+}
+
+}  // namespace busgauge
