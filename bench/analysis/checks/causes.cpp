@@ -1,0 +1,72 @@
+#include "analysis/checks/causes.hpp"
+
+#include <array>
+
+#include "analysis/checks/checks.hpp"
+
+namespace busgauge {
+namespace {
+
+constexpr auto cause_table = std::to_array<KnownCause>({
+    {Cause::wrong_interface, "Wrong interface", "ip -brief address"},
+    {Cause::host_identity, "Host name at 127.x, or shared", "getent hosts \"$(hostname)\""},
+    {Cause::firewall, "Firewall", "sudo nft list ruleset"},
+    {Cause::mtu, "MTU mismatch or black hole", "ping -c 3 -M do -s 8972 OTHER-HOST"},
+    {Cause::gid, "Wrong RoCE GID", "ibv_devinfo -v | grep GID"},
+    {Cause::nic_sets, "Port down, NIC sets differ", "rdma link show"},
+    {Cause::tcp_fallback, "Silent fallback to TCP", "ibv_devices"},
+    {Cause::memlock, "Locked-memory limit", "ulimit -l"},
+    {Cause::gpudirect, "No GPUDirect RDMA", "lsmod | grep nvidia_peermem"},
+    {Cause::lossy_fabric, "Lossy fabric, bad cable", "rdma statistic show"},
+    {Cause::shared_memory, "Small /dev/shm", "df -h /dev/shm"},
+    {Cause::cpu_binding, "Rank on one core or far socket", "mpirun --report-bindings true"},
+    {Cause::acs, "ACS redirects peer traffic", "sudo lspci -vvv | grep ACSCtl"},
+    {Cause::iommu, "IOMMU translation", "cat /sys/kernel/iommu_groups/*/type"},
+    {Cause::p2p_corruption, "P2P corrupts data", "busgauge run --scopes pairs"},
+    {Cause::pcie_downtrained, "PCIe link downtrained", "sudo lspci -vv | grep downgraded"},
+    {Cause::nvlink_down, "NVLink down", "nvidia-smi nvlink --status"},
+    {Cause::fabric_manager, "Fabric Manager", "systemctl status nvidia-fabricmanager"},
+    {Cause::ranks_differ, "Versions or settings differ", "mpirun printenv | grep ^NCCL_"},
+    {Cause::shared_gpu, "Two ranks on one GPU", "nvidia-smi -L"},
+    {Cause::busy_gpu, "GPU held or throttled", "nvidia-smi -q -d PIDS,PERFORMANCE"},
+    {Cause::blackwell_on_epyc, "RTX PRO 6000 defaults", "nvidia-smi topo -m"},
+    {Cause::geforce, "RTX 5090 driver or NCCL", "nvidia-smi topo -p2p r"},
+    {Cause::dgx_spark, "DGX Spark twin unused", "ibdev2netdev"},
+    {Cause::second_communicator, "Second communicator hangs", "mpirun busgauge run --scopes node,rail"},
+    {Cause::full_disk, "Full disk", "df -h . /tmp"},
+});
+
+constexpr auto check_table = std::to_array<FactCheck>({
+    {Cause::ranks_differ, Rung::agreement, Needs::nothing, check_leftover_settings},
+    {Cause::shared_gpu, Rung::agreement, Needs::gpus, check_gpu_assignment},
+    {Cause::busy_gpu, Rung::agreement, Needs::gpus, check_gpu_availability},
+    {Cause::host_identity, Rung::host, Needs::nothing, check_host_identity},
+    {Cause::shared_memory, Rung::host, Needs::nothing, check_shared_memory},
+    {Cause::full_disk, Rung::host, Needs::nothing, check_disk},
+    {Cause::cpu_binding, Rung::host, Needs::nothing, check_cpu_binding},
+    {Cause::acs, Rung::host, Needs::gpus, check_acs},
+    {Cause::iommu, Rung::host, Needs::gpus, check_iommu},
+    {Cause::nvlink_down, Rung::host, Needs::gpus, check_nvlinks},
+    {Cause::fabric_manager, Rung::host, Needs::gpus, check_fabric_manager},
+    {Cause::blackwell_on_epyc, Rung::host, Needs::gpus, check_blackwell_on_epyc},
+    {Cause::wrong_interface, Rung::tcp, Needs::nothing, check_interface},
+    {Cause::mtu, Rung::tcp, Needs::nothing, check_interface_mtu},
+    {Cause::nic_sets, Rung::rdma, Needs::rdma, check_ports},
+    {Cause::gid, Rung::rdma, Needs::rdma, check_gids},
+    {Cause::mtu, Rung::rdma, Needs::rdma, check_roce_mtu},
+    {Cause::tcp_fallback, Rung::rdma, Needs::rdma, check_tcp_fallback},
+    {Cause::memlock, Rung::rdma, Needs::rdma, check_memlock},
+    {Cause::pcie_downtrained, Rung::rdma, Needs::rdma, check_nic_links},
+    {Cause::gpudirect, Rung::rdma, Needs::gpus_and_rdma, check_gpudirect},
+    {Cause::dgx_spark, Rung::rdma, Needs::gpus_and_rdma, check_dgx_spark},
+    {Cause::p2p_corruption, Rung::peer_copies, Needs::gpus, check_peer_copies},
+    {Cause::pcie_downtrained, Rung::peer_copies, Needs::gpus, check_gpu_links},
+    {Cause::geforce, Rung::peer_copies, Needs::gpus, check_geforce},
+});
+
+}  // namespace
+
+std::span<const KnownCause> known_causes() { return cause_table; }
+std::span<const FactCheck> fact_checks() { return check_table; }
+
+}  // namespace busgauge

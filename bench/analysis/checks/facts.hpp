@@ -1,0 +1,121 @@
+#pragma once
+
+// What the doctor knows of a job. An empty optional or string means unknown, never healthy.
+
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "core/gpu_status.hpp"
+#include "core/measurements.hpp"
+
+namespace busgauge {
+
+// One address of a network interface.
+struct NetInterface {
+  std::string name;
+  std::string address;
+  std::string subnet;
+  bool running = true;
+  bool loopback = false;
+  std::optional<int> mtu;
+  std::optional<Bandwidth> rate;  // left out for virtual devices, which make theirs up
+
+  bool ipv6() const { return address.find(':') != std::string::npos; }
+};
+
+struct IommuGroup {
+  std::string number;
+  std::string type;  // "identity" is pass-through; "DMA" and "DMA-FQ" translate
+};
+
+// Gathered once a host.
+struct HostFacts {
+  Node node;
+  std::vector<GpuStatus> statuses;          // one for each of Node::gpus, before the job used them
+  std::vector<NetInterface> interfaces;     // in the kernel's order
+  std::string name_address;                 // of the host's own name in /etc/hosts
+  std::map<std::string, IommuGroup> iommu;  // of GPUs, by bus id
+  bool peer_memory_module = false;
+  bool virtual_machine = false;
+  int cpus = 0;  // online
+};
+
+// A GPU as CUDA shows it to the process that drives it.
+struct DeviceFacts {
+  std::string name;
+  std::string uuid;
+  int index = 0;  // in Node::gpus
+  Bytes free_memory = 0;
+  Bytes total_memory = 0;
+  int compute_capability = 0;  // 120 is 12.0
+  bool integrated = false;
+  bool dma_buf = false;
+};
+
+inline bool is_geforce(const std::string& name) { return name.find("GeForce") != std::string::npos; }
+
+// What libibverbs lets a process do.
+struct VerbsFacts {
+  bool library_loads = false;
+  std::vector<std::string> opened;  // RDMA devices
+  std::optional<bool> registers;    // a buffer of trial_registration bytes
+};
+
+// More than the 8 MiB that many systems let a process lock, and about two of NCCL's connection buffers.
+inline constexpr Bytes trial_registration = 16 * mib;
+
+struct FolderSpace {
+  std::string path;
+  Bytes free = 0;
+  std::uint64_t file_system = 0;
+};
+
+struct CpuFacts {
+  int cores = 0;  // physical, among those that the process may use
+  int threads = 0;
+  std::vector<int> numa_nodes;
+  std::optional<double> quota;  // of its cgroup, in cores
+};
+
+struct ProcessFacts {
+  std::size_t host = 0;  // index into JobFacts::hosts
+  std::string boot_id;
+  std::map<std::string, std::string> settings;  // as NCCL will see them
+  std::vector<DeviceFacts> devices;             // none on a host backend
+  VerbsFacts verbs;
+  std::optional<Bytes> memlock_limit;  // empty: unlimited
+  std::optional<FolderSpace> shared_memory;
+  std::vector<FolderSpace> folders;  // that jobs write to
+  CpuFacts cpu;
+
+  // Empty if it is not set.
+  std::string setting(const std::string& name) const {
+    const auto found = settings.find(name);
+    return found == settings.end() ? std::string() : found->second;
+  }
+};
+
+struct PeerCopy {
+  std::size_t host = 0;
+  int from = 0;  // indices into Node::gpus
+  int to = 0;
+  bool peer_access = false;
+  bool intact = true;
+};
+
+struct JobFacts {
+  std::vector<HostFacts> hosts;  // in order of their first process
+  std::vector<ProcessFacts> processes;
+  Backend backend = Backend::mpi;
+  bool share_gpu = false;
+  int nccl_version = 0;  // 22809 is 2.28.9
+  std::vector<PeerCopy> peer_copies;
+
+  const HostFacts& host_of(const ProcessFacts& process) const { return hosts[process.host]; }
+  const std::string& host_name(const ProcessFacts& process) const { return host_of(process).node.host; }
+  bool several_hosts() const { return hosts.size() > 1; }
+};
+
+}  // namespace busgauge

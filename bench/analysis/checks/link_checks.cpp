@@ -1,0 +1,157 @@
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <map>
+#include <set>
+
+#include "analysis/checks/checks.hpp"
+#include "core/shell.hpp"
+#include "core/text.hpp"
+#include "model/catalog.hpp"
+
+namespace busgauge {
+namespace {
+
+// Whether some of the host's GPUs reach each other only over PCIe.
+bool has_pcie_peers(const Node& node) {
+  return connected_sets(node, all_gpus(node), PathKind::nvlink).size() > 1;
+}
+
+// NCCL_PROTO takes "a,b", "^a" and "a;allreduce:b".
+bool admits_ll128(const std::string& protocols) {
+  const std::string text = lower_case(protocols);
+  return std::ranges::any_of(split(text, ';'), [](std::string_view rule) {
+    const bool excludes = rule.find('^') != std::string_view::npos;
+    return !rule.empty() && (rule.find("ll128") != std::string_view::npos) != excludes;
+  });
+}
+
+std::string pcie_shortfall(const PcieLink& link) {
+  if (link.width && link.width < link.max_width)
+    return fmt::format("x{} of x{}", *link.width, link.max_width.value_or(0));
+  if (link.generation && link.generation < link.max_generation) {
+    return fmt::format("Gen{} of Gen{}", *link.generation, link.max_generation.value_or(0));
+  }
+  return "";
+}
+
+void check_pcie_link(const HostFacts& host, const std::string& part, const std::string& bus_id,
+                     const std::string& shortfall, Evidence& evidence) {
+  if (shortfall.empty()) return;
+  evidence.on_host(
+      host.virtual_machine ? Severity::note : Severity::fault, host.node.host, part,
+      fmt::format("the PCIe link of {} ({}) is downtrained: it runs at {}.{}", part, bus_id, shortfall,
+                  host.virtual_machine ? " A virtual machine may make these figures up." : ""),
+      fmt::format("sudo lspci -vv -s {} | grep Lnk  # reseat the card; check the riser and bifurcation",
+                  shell_quote(bus_id)));
+}
+
+}  // namespace
+
+void check_acs(const JobFacts& job, Evidence& evidence) {
+  evidence.cannot_tell("only root can read the ACS register");
+  for (const HostFacts& host : job.hosts) {
+    std::map<int, std::set<std::string>> groups;  // by PCIe switch
+    for (const Gpu& gpu : host.node.gpus) {
+      const auto group = host.iommu.find(gpu.bus_id);
+      if (gpu.pcie_switch && group != host.iommu.end()) groups[*gpu.pcie_switch].insert(group->second.number);
+    }
+    if (std::ranges::none_of(groups, [](const auto& entry) { return entry.second.size() > 1; })) continue;
+    evidence.on_host(
+        Severity::note, host.node.host, "ACS",
+        "GPUs under one PCIe switch are in separate IOMMU groups, so ACS may be sending their traffic "
+        "through the CPU.",
+        "sudo lspci -vvv | grep ACSCtl  # SrcValid+ means on; turn it off on bare metal");
+  }
+}
+
+void check_iommu(const JobFacts& job, Evidence& evidence) {
+  for (const HostFacts& host : job.hosts) {
+    const auto translated = std::ranges::find_if(
+        host.iommu, [](const auto& entry) { return entry.second.type.starts_with("DMA"); });
+    if (std::ranges::any_of(host.iommu, [](const auto& entry) { return entry.second.type.empty(); })) {
+      evidence.cannot_tell("the kernel does not give the IOMMU's mode");
+    }
+    if (translated == host.iommu.end() || !has_pcie_peers(host.node)) continue;
+    // Many boards cope; the peer copies and the collectives prove whether this one does.
+    evidence.on_host(
+        Severity::warning, host.node.host, "iommu",
+        fmt::format(
+            "the IOMMU translates for the GPU at {} (type {}). P2P over PCIe is then still advertised, "
+            "but can hang or lose data.",
+            translated->first, translated->second.type),
+        "export NCCL_P2P_DISABLE=1  # until the kernel is booted with iommu=pt");
+  }
+}
+
+void check_peer_copies(const JobFacts& job, Evidence& evidence) {
+  if (job.peer_copies.empty()) evidence.cannot_tell("no copy between two GPUs was made");
+  for (const PeerCopy& copy : job.peer_copies) {
+    if (copy.intact) continue;
+    evidence.on_host(
+        Severity::fault, job.hosts[copy.host].node.host, "P2P",
+        fmt::format("a peer copy from gpu {} to gpu {} reported success and delivered wrong data.", copy.from,
+                    copy.to),
+        "export NCCL_P2P_DISABLE=1  # until ACS is off, iommu=pt is set and the driver is the stock one");
+  }
+  for (const ProcessFacts& process : job.processes) {
+    const std::string protocols = process.setting("NCCL_PROTO");
+    if (!admits_ll128(protocols) || !has_pcie_peers(job.host_of(process).node)) continue;
+    evidence.on_setting(
+        Severity::warning, "NCCL_PROTO",
+        fmt::format("NCCL_PROTO={} admits LL128 without NCCL's safety check, and LL128 can corrupt data "
+                    "between the PCIe-connected GPUs of {}.",
+                    protocols, job.host_name(process)),
+        "unset NCCL_PROTO");
+  }
+}
+
+void check_nic_links(const JobFacts& job, Evidence& evidence) {
+  for (const HostFacts& host : job.hosts) {
+    for (const Nic& nic : host.node.nics) {
+      if (nic.active != true || !is_rdma(nic.link_layer)) continue;
+      if (!nic.pcie.width) evidence.cannot_tell("a NIC's link state is unreadable");
+      check_pcie_link(host, nic.name, nic.bus_id, pcie_shortfall(nic.pcie), evidence);
+    }
+  }
+}
+
+void check_gpu_links(const JobFacts& job, Evidence& evidence) {
+  for (const ProcessFacts& process : job.processes) {
+    const HostFacts& host = job.host_of(process);
+    for (const DeviceFacts& device : process.devices) {
+      const auto index = static_cast<std::size_t>(device.index);
+      if (device.integrated || index >= host.node.gpus.size()) continue;
+      const Gpu& gpu = host.node.gpus[index];
+      if (!gpu.pcie.width) evidence.cannot_tell("a GPU's link state is unreadable");
+      check_pcie_link(host, gpu_part(device.index), gpu.bus_id, pcie_shortfall(gpu.pcie), evidence);
+    }
+  }
+}
+
+void check_nvlinks(const JobFacts& job, Evidence& evidence) {
+  std::map<std::string, int> most;  // by model
+  for (const HostFacts& host : job.hosts) {
+    for (const Gpu& gpu : host.node.gpus) most[gpu.name] = std::max(most[gpu.name], gpu.nvlinks.value_or(0));
+  }
+  for (const HostFacts& host : job.hosts) {
+    for (const int index : all_gpus(host.node)) {
+      const Gpu& gpu = host.node.gpus[static_cast<std::size_t>(index)];
+      const std::optional<GpuSpec> spec = gpu_from_driver_name(gpu.name);
+      const int designed = spec ? spec->nvlinks : 0;
+      if (!gpu.nvlinks && designed > 0) evidence.cannot_tell("the driver does not list the NVLinks");
+      const int up = gpu.nvlinks.value_or(0);
+      const int twins = most.at(gpu.name);
+      if (!gpu.nvlinks || twins == 0 || up >= std::max(twins, designed)) continue;
+      // A card without any link may just have no bridge; bridges of some layouts leave links unused.
+      const bool broken = up < twins && (up > 0 || (spec && spec->module));
+      evidence.on_host(
+          broken ? Severity::fault : Severity::warning, host.node.host, gpu_part(index),
+          fmt::format("gpu {} ({}) has {} NVLinks up, where {} {}.", index, gpu.bus_id, up,
+                      up < twins ? "its twins have" : "the model has", up < twins ? twins : designed),
+          fmt::format("nvidia-smi nvlink --status -i {}  # reseat every bridge, or reset the GPU", index));
+    }
+  }
+}
+
+}  // namespace busgauge
