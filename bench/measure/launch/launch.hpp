@@ -21,4 +21,14 @@ struct Launch {
 // launch. Throws InputError for a launch that cannot work, such as one that lacks a variable.
 Launch detect_launch();
 
+// Where the processes of Launcher::environment meet.
+struct Master {
+  std::string address;
+  int port = 0;
+  std::string token;
+};
+
+// Reads MASTER_ADDR, MASTER_PORT and BUSGAUGE_TOKEN, or throws InputError.
+Master master_from_environment();
+
 }  // namespace busgauge

@@ -20,6 +20,7 @@ struct SessionOptions {
   bool use_mpi = false;  // ignored without an MPI launcher
   // Called once when the job cannot finish, on the lowest process that still answers (not always process 0).
   // It runs on the watchdog's thread, while the main thread may be anywhere. Then every process exits 3.
+  // What it captures must outlive the session.
   std::function<void(const std::vector<Finding>&)> report_failure;
 };
 
@@ -49,12 +50,13 @@ class Session {
   // answer by themselves, so this is not a Team call.
   std::vector<PathResult> probe(std::span<const PathTarget> targets, Seconds limit);
 
-  // For a session made without use_mpi under an MPI launcher; call it on every process. Runs MPI_Init and one
-  // small collective on a thread of their own, and returns false if they outlast `limit`. The session goes
-  // on.
+  // For a session made without use_mpi under an MPI launcher; a Team call. Initialises MPI, and returns
+  // whether a first collective finished within `limit` on every process. Either way the session goes on.
   bool try_mpi(Seconds limit);
 
  private:
+  void initialise_mpi();
+
   struct Parts;
   std::unique_ptr<Parts> parts_;
 };

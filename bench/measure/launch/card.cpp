@@ -1,0 +1,46 @@
+#include "measure/launch/card.hpp"
+
+#include <algorithm>
+
+#include "measure/launch/interfaces.hpp"
+
+namespace busgauge {
+namespace {
+
+std::vector<std::string> foreign_addresses(const Card& from, const Card& to, bool in_shared_subnet) {
+  std::vector<std::string> addresses;
+  for (std::size_t i = 0; i < to.addresses.size(); ++i) {
+    const bool shared = i < to.subnets.size() && std::ranges::count(from.subnets, to.subnets[i]) > 0;
+    if (shared == in_shared_subnet && std::ranges::count(from.addresses, to.addresses[i]) == 0) {
+      addresses.push_back(to.addresses[i]);
+    }
+  }
+  return addresses;
+}
+
+}  // namespace
+
+Card local_card(const std::string& host, int port) {
+  Card card{.host = host, .port = port};
+  for (const InterfaceAddress& entry : interface_addresses()) {
+    if (!entry.running || entry.loopback) continue;
+    card.addresses.push_back(entry.address);
+    card.subnets.push_back(entry.subnet);
+  }
+  return card;
+}
+
+std::vector<std::string> routes_between(const Card& from, const Card& to) {
+  std::vector<std::string> routes = foreign_addresses(from, to, true);
+  std::ranges::copy(foreign_addresses(from, to, false), std::back_inserter(routes));
+  if (routes.empty()) routes.emplace_back("127.0.0.1");  // all its addresses are ours: the same host
+  return routes;
+}
+
+std::vector<std::string> direct_routes_between(const Card& from, const Card& to) {
+  std::vector<std::string> routes = foreign_addresses(from, to, true);
+  if (routes.empty()) routes.push_back(routes_between(from, to).front());
+  return routes;
+}
+
+}  // namespace busgauge

@@ -1,0 +1,92 @@
+#include "measure/launch/mpi_world.hpp"
+
+#include <mpi.h>
+
+#include <array>
+#include <limits>
+#include <thread>
+
+#include "core/error.hpp"
+#include "measure/launch/clock.hpp"
+
+namespace busgauge {
+namespace {
+
+std::function<void(const std::string&)> mpi_error_action;  // MPI's handlers carry no context
+
+void handle_mpi_error(MPI_Comm* /*communicator*/, int* code, ...) {
+  std::array<char, MPI_MAX_ERROR_STRING> text{};
+  int length = 0;
+  MPI_Error_string(*code, text.data(), &length);
+  mpi_error_action(text.data());
+}
+
+class MpiTeam : public Team {
+ public:
+  MpiTeam() {
+    MPI_Comm_rank(MPI_COMM_WORLD, &process_);
+    MPI_Comm_size(MPI_COMM_WORLD, &size_);
+  }
+
+  int process() const override { return process_; }
+  int size() const override { return size_; }
+
+  std::vector<std::string> all_gather(const std::string& mine) override {
+    const int length = static_cast<int>(mine.size());
+    std::vector<int> lengths(size_);
+    MPI_Allgather(&length, 1, MPI_INT, lengths.data(), 1, MPI_INT, MPI_COMM_WORLD);
+    std::vector<int> starts;
+    std::size_t total = 0;
+    for (const int each : lengths) {
+      starts.push_back(static_cast<int>(total));
+      total += static_cast<std::size_t>(each);
+    }
+    if (total > std::numeric_limits<int>::max())
+      throw RunError("an exchange between ranks is limited to 2 GiB");
+    std::string all(total, '\0');
+    MPI_Allgatherv(mine.data(), length, MPI_CHAR, all.data(), lengths.data(), starts.data(), MPI_CHAR,
+                   MPI_COMM_WORLD);
+    std::vector<std::string> texts(size_);
+    for (int i = 0; i < size_; ++i) texts[i] = all.substr(starts[i], lengths[i]);
+    return texts;
+  }
+
+  void maximum(std::span<double> values) override {
+    MPI_Allreduce(MPI_IN_PLACE, values.data(), static_cast<int>(values.size()), MPI_DOUBLE, MPI_MAX,
+                  MPI_COMM_WORLD);
+  }
+
+ private:
+  int process_ = 0;
+  int size_ = 1;
+};
+
+}  // namespace
+
+void start_mpi(std::function<void(const std::string&)> on_error) {
+  int provided = 0;
+  MPI_Init_thread(nullptr, nullptr, MPI_THREAD_FUNNELED, &provided);
+  mpi_error_action = std::move(on_error);
+  MPI_Errhandler handler = nullptr;
+  MPI_Comm_create_errhandler(handle_mpi_error, &handler);
+  MPI_Comm_set_errhandler(MPI_COMM_WORLD, handler);
+  MPI_Errhandler_free(&handler);
+}
+
+void finish_mpi() { MPI_Finalize(); }
+
+bool mpi_collective_finishes(Seconds limit) {
+  static int sum = 0;  // MPI keeps the address of a collective that never finishes
+  MPI_Request request = nullptr;
+  MPI_Iallreduce(MPI_IN_PLACE, &sum, 1, MPI_INT, MPI_SUM, MPI_COMM_WORLD, &request);
+  int finished = 0;
+  for (const Instant end = instant_now() + limit; finished == 0 && instant_now() < end;) {
+    MPI_Test(&request, &finished, MPI_STATUS_IGNORE);
+    std::this_thread::sleep_for(std::chrono::microseconds(100));
+  }
+  return finished != 0;
+}
+
+std::unique_ptr<Team> mpi_team() { return std::make_unique<MpiTeam>(); }
+
+}  // namespace busgauge

@@ -1,0 +1,22 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <string>
+
+#include "core/units.hpp"
+#include "measure/team.hpp"
+
+namespace busgauge {
+
+// Initialises MPI. Its errors go to `on_error`, which must not return: MPI's own handler would abort the
+// victims of a lost rank before they could name it.
+void start_mpi(std::function<void(const std::string&)> on_error);
+void finish_mpi();
+
+// Whether a small all_reduce finishes in time. If not, MPI cannot be used or finished.
+bool mpi_collective_finishes(Seconds limit);
+
+std::unique_ptr<Team> mpi_team();
+
+}  // namespace busgauge

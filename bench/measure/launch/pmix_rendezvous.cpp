@@ -1,0 +1,149 @@
+#include <pmix.h>
+
+#include <atomic>
+#include <cstdlib>
+#include <cstring>
+#include <future>
+
+#include "core/error.hpp"
+#include "core/text.hpp"
+#include "measure/launch/rendezvous.hpp"
+
+// PMIx's convenience macros expand to functions that differ between its versions, so structures are filled
+// by hand: one binary then runs with PMIx 4 and 5.
+
+namespace busgauge {
+namespace {
+
+constexpr const char* pmix_card_key = "busgauge.card";
+constexpr Seconds prompt_fence{0.25};
+
+template <class Value>
+using Malloced = std::unique_ptr<Value, decltype(&std::free)>;
+
+void require_pmix(pmix_status_t status, const char* call) {
+  if (status != PMIX_SUCCESS)
+    throw RunError("the launcher failed in {}: {}", call, PMIx_Error_string(status));
+}
+
+void set_pmix_key(pmix_key_t& key, const std::string& name) { name.copy(key, PMIX_MAX_KEYLEN); }
+
+pmix_value_t pmix_text(std::string& text) { return {.type = PMIX_STRING, .data = {.string = text.data()}}; }
+
+Card take_pmix_card(const pmix_value_t& value) {
+  const Malloced<char> text(value.data.string, std::free);
+  return Json::parse(text.get()).get<Card>();
+}
+
+class PmixRendezvous : public Rendezvous {
+ public:
+  explicit PmixRendezvous(Channel& channel) : channel_(channel) {
+    collect_.value = {.type = PMIX_BOOL, .data = {.flag = true}};
+    set_pmix_key(collect_.key, PMIX_COLLECT_DATA);
+  }
+  ~PmixRendezvous() override {
+    if (connected_) PMIx_Finalize(nullptr, 0);
+  }
+
+  // A fence is quick and every launcher has it, but it cannot say who is missing. So a process that is kept
+  // waiting also publishes its card.
+  std::optional<Finding> meet_all() override {
+    require_pmix(PMIx_Init(&self_, nullptr, 0), "PMIx_Init");
+    connected_ = true;
+    std::string card = json_text(Json(channel_.own_card()));
+    pmix_value_t value = pmix_text(card);
+    require_pmix(PMIx_Put(PMIX_GLOBAL, pmix_card_key, &value), "PMIx_Put");
+    require_pmix(PMIx_Commit(), "PMIx_Commit");
+    std::future<pmix_status_t> fence = start_fence();
+    if (fence.wait_for(prompt_fence) != std::future_status::ready) {
+      pmix_info_t notice{.value = value};
+      set_pmix_key(notice.key, notice_key(channel_.launch().process));
+      published_ = PMIx_Publish(&notice, 1) == PMIX_SUCCESS;
+    }
+    // A launcher fails the fence when a process dies, or at a time limit of its own.
+    if (const pmix_status_t status = fence.get(); status != PMIX_SUCCESS) {
+      return Finding{Severity::warning, "launcher",
+                     fmt::format("PMIx_Fence failed: {}", PMIx_Error_string(status))};
+    }
+    channel_.meet(fenced_cards());
+    return std::nullopt;
+  }
+
+  std::optional<Finding> meet_those_present() override {
+    if (!published_) {
+      return Finding{
+          Severity::fault, "launcher",
+          "Not every rank has started, or the launcher does not answer; it cannot say which is missing.",
+          "Start hostname in place of busgauge, and see which host stays silent."};
+    }
+    std::vector<pmix_pdata_t> notices(channel_.launch().processes);
+    for (std::size_t i = 0; i < notices.size(); ++i)
+      set_pmix_key(notices[i].key, notice_key(static_cast<int>(i)));
+    PMIx_Lookup(notices.data(), notices.size(), nullptr, 0);  // those that it does not find stay empty
+    Roster roster = launched_hosts();
+    for (std::size_t i = 0; i < notices.size(); ++i) {
+      Card& card = roster[static_cast<int>(i)];
+      if (notices[i].value.type == PMIX_STRING) card = take_pmix_card(notices[i].value);
+    }
+    channel_.meet(roster);
+    return std::nullopt;
+  }
+
+ private:
+  std::string notice_key(int process) const {
+    return fmt::format("{}.{}.{}", pmix_card_key, self_.nspace, process);
+  }
+
+  std::future<pmix_status_t> start_fence() {
+    const auto finish = [](pmix_status_t status, void* promise) {
+      static_cast<std::promise<pmix_status_t>*>(promise)->set_value(status);
+    };
+    std::future<pmix_status_t> fence = fenced_.get_future();
+    require_pmix(PMIx_Fence_nb(nullptr, 0, &collect_, 1, finish, &fenced_), "PMIx_Fence_nb");
+    return fence;
+  }
+
+  Roster fenced_cards() const {
+    Roster roster;
+    pmix_proc_t other = self_;
+    for (int process = 0; process < channel_.launch().processes; ++process) {
+      other.rank = static_cast<pmix_rank_t>(process);
+      pmix_value_t* value = nullptr;
+      require_pmix(PMIx_Get(&other, pmix_card_key, nullptr, 0, &value), "PMIx_Get");
+      roster[process] = take_pmix_card(*Malloced<pmix_value_t>(value, std::free));
+    }
+    return roster;
+  }
+
+  // From the launcher's map of the job. PMIx_Get would wait for a missing process, whatever its timeout.
+  Roster launched_hosts() const {
+    Roster roster;
+    char* list = nullptr;
+    if (PMIx_Resolve_nodes(self_.nspace, &list) != PMIX_SUCCESS || list == nullptr) return roster;
+    const Malloced<char> hosts(list, std::free);
+    for (const std::string_view name : split(hosts.get(), ',')) {
+      const std::string host(name);
+      pmix_proc_t* first = nullptr;
+      std::size_t count = 0;
+      if (PMIx_Resolve_peers(host.c_str(), self_.nspace, &first, &count) != PMIX_SUCCESS) continue;
+      const Malloced<pmix_proc_t> processes(first, std::free);
+      for (std::size_t i = 0; i < count; ++i) roster[static_cast<int>(first[i].rank)].host = host;
+    }
+    return roster;
+  }
+
+  Channel& channel_;
+  pmix_proc_t self_{};
+  pmix_info_t collect_{};
+  std::promise<pmix_status_t> fenced_;
+  bool connected_ = false;
+  std::atomic<bool> published_ = false;
+};
+
+}  // namespace
+
+std::unique_ptr<Rendezvous> pmix_rendezvous(Channel& channel) {
+  return std::make_unique<PmixRendezvous>(channel);
+}
+
+}  // namespace busgauge
