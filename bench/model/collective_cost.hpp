@@ -24,6 +24,7 @@ struct Estimate {
   Seconds high{};
   Basis basis = Basis::modelled;
   std::string_view limited_by;  // a link's name; the text lives as long as the cost that gave it
+  std::string_view algorithm;   // that the model expects: "ring"; empty for a measurement
 };
 
 // One collective on one footprint, by size. The path is worked out once, so each size is cheap.

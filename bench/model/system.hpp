@@ -36,6 +36,7 @@ struct GpuSpec {
   bool module = false;     // SXM: sold on a board with NVLink and PCIe switches
   bool p2p = true;         // the stock driver allows peer access over PCIe
   bool gpudirect = true;
+  bool integrated = false;  // shares the CPU's memory; its PCIe link is then the NIC's
 };
 
 struct Nvlink {
@@ -78,7 +79,7 @@ struct System {
   std::optional<double> price;  // of the whole system
   Nvlink nvlink;
   Pcie pcie;
-  std::optional<Network> network;         // always there when nodes > 1
+  std::optional<Network> network;         // empty: unknown, and nothing across nodes can be modelled
   std::vector<std::string> measurements;  // files or folders measured on this hardware
   std::vector<std::string> assumed;       // what the description left out: "pcie.sockets: 2"
 

@@ -1,0 +1,6 @@
+name: 2 x RTX PRO 6000, direct
+gpu: rtx-pro-6000
+gpus_per_node: 2
+nodes: 1
+pcie: {generation: 5, lanes: 16, sockets: 1, cpu: amd, gpus_per_switch: 0, p2p: default}
+network: {fabric: roce, nics_per_node: 1, gbps: 400, gpudirect: false}

@@ -1,0 +1,6 @@
+name: 4 x RTX PRO 6000, switched
+gpu: rtx-pro-6000
+gpus_per_node: 4
+nodes: 1
+pcie: {generation: 5, lanes: 16, sockets: 1, cpu: amd, gpus_per_switch: 4, p2p: default}
+network: {fabric: roce, nics_per_node: 1, gbps: 400, gpudirect: true}

@@ -1,0 +1,45 @@
+#pragma once
+
+// The ways in which NCCL can run a collective over some links. The fastest one sets the time.
+
+#include <array>
+
+#include "model/cost/links.hpp"
+
+namespace busgauge {
+
+class ModelledCurve {
+ public:
+  // latency + fill * sqrt(bytes) + transfer * bytes, in seconds
+  struct Terms {
+    double latency = 0;
+    double fill = 0;
+    double transfer = 0;
+  };
+
+  struct Algorithm {
+    std::string_view name;
+    LinkKind limit = LinkKind::nvswitch;
+    Terms low;
+    Terms likely;
+    Terms high;
+  };
+
+  ModelledCurve(Collective collective, const Links& links, const CostConstants& constants);
+
+  Estimate operator()(Bytes bytes) const;
+
+  // The link that limits large messages.
+  LinkKind limit() const;
+
+ private:
+  static constexpr std::size_t most_algorithms = 5;  // ring and tree in two protocols, and NVLS
+
+  std::array<Algorithm, most_algorithms> algorithms_{};
+  std::size_t count_ = 0;
+};
+
+ModelledCurve modelled_curve(const System& system, Collective collective, const Footprint& footprint,
+                             const Calibration& calibration = {});
+
+}  // namespace busgauge
