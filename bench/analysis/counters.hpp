@@ -17,7 +17,7 @@ std::vector<Counter> gpu_counters(const Node& node, std::span<const GpuStatus> s
 // Keeps the link state that was read under load.
 void note_loaded_links(Node& node, std::span<const GpuStatus> statuses);
 
-// Joins two readings. Error counters that stayed at zero are dropped.
+// Joins two readings. RDMA error counters that stayed at zero are dropped.
 std::vector<Counter> counter_changes(std::span<const Counter> before, std::span<const Counter> after);
 
 // Gives a host backend's points their Route::transport, from Run::counters: "roce", "infiniband" or "rdma"

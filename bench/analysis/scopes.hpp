@@ -25,6 +25,9 @@ struct Wave {
 std::vector<Wave> plan_waves(const Topology& topology, std::span<const Rank> ranks,
                              std::span<const Scope> scopes = {});
 
+// A note for each scope that was asked for and has no group.
+std::vector<Finding> empty_scope_notes(std::span<const Wave> waves, std::span<const Scope> scopes);
+
 // Replaces run.topology with one from a file, a node for each host of run.ranks; a file of one node describes
 // every host. Ranks that share a GPU get a Rank::local each. Throws InputError if the ranks do not fit.
 void apply_topology(Run& run, const Topology& given);

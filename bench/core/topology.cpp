@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <map>
 #include <numeric>
 
 #include "core/numbers.hpp"
@@ -29,6 +30,19 @@ std::vector<GpuSet> connected_sets(const Node& node, const GpuSet& gpus, PathKin
     std::ranges::sort(set);
     sets.push_back(std::move(set));
   }
+  return sets;
+}
+
+std::vector<GpuSet> socket_sets(const Node& node, const GpuSet& gpus) {
+  std::map<int, GpuSet> by_numa;
+  for (const int gpu : gpus) {
+    const std::optional<int> numa = node.gpus[gpu].numa_node;
+    if (!numa) return connected_sets(node, gpus, PathKind::node);
+    by_numa[*numa].push_back(gpu);
+  }
+  std::vector<GpuSet> sets;
+  for (auto& [numa, set] : by_numa) sets.push_back(std::move(set));
+  std::ranges::sort(sets);
   return sets;
 }
 
@@ -73,6 +87,12 @@ bool is_rdma(LinkLayer layer) {
   return layer == LinkLayer::roce || layer == LinkLayer::infiniband || layer == LinkLayer::efa;
 }
 
+std::string format_pcie(std::optional<int> generation, std::optional<int> width) {
+  if (generation && width) return fmt::format("Gen{} x{}", *generation, *width);
+  if (generation) return fmt::format("Gen{}", *generation);
+  return width ? fmt::format("x{}", *width) : "unknown";
+}
+
 std::string format_path(Path path) {
   return path.kind == PathKind::nvlink ? fmt::format("NV{}", path.nvlinks) : std::string(name_of(path.kind));
 }
@@ -92,6 +112,13 @@ std::string canonical_bus_id(std::string_view bus_id) {
   constexpr std::size_t usual_length = std::string_view("0000:00:00.0").size();
   while (bus_id.size() > usual_length && bus_id.front() == '0') bus_id.remove_prefix(1);
   return lower_case(bus_id);
+}
+
+std::string cpu_vendor_in(std::string_view text) {
+  const auto has = [&](std::string_view mark) { return text.find(mark) != std::string_view::npos; };
+  if (has("AuthenticAMD")) return "amd";
+  if (has("GenuineIntel")) return "intel";
+  return has("CPU implementer") || has("arm64") ? "arm" : "";
 }
 
 std::optional<int> pcie_generation(std::string_view link_speed) {

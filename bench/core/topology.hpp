@@ -45,6 +45,7 @@ struct Gpu {
   std::vector<Path> to_gpus;       // by index in Node::gpus
   std::vector<Path> to_nics;       // by index in Node::nics
   std::optional<int> pcie_switch;  // GPUs under one switch have one number, even where NVLink hides the path
+  std::optional<int> number;       // on its host, where a file lists only some GPUs; else its index
 
   bool operator==(const Gpu&) const = default;
 };
@@ -111,6 +112,9 @@ Path path_between(const Node& node, int gpu, int other);
 // Splits `gpus` into the sets that paths no longer than `farthest` connect, ordered by their first GPU.
 std::vector<GpuSet> connected_sets(const Node& node, const GpuSet& gpus, PathKind farthest);
 
+// Splits `gpus` by NUMA node, or by their paths where that is unknown.
+std::vector<GpuSet> socket_sets(const Node& node, const GpuSet& gpus);
+
 GpuSet all_gpus(const Node& node);
 
 // The sets of two or more GPUs that NVLinks connect; not always full meshes.
@@ -124,11 +128,15 @@ std::vector<int> gpu_numa_nodes(const Node& node);
 
 bool is_rdma(LinkLayer layer);
 
-std::string format_path(Path path);  // "NV12", "PIX"
+std::string format_pcie(std::optional<int> generation, std::optional<int> width);  // "Gen5 x16", "unknown"
+std::string format_path(Path path);                                                // "NV12", "PIX"
 std::optional<Path> parse_path(std::string_view text);
 
 // "0000:1b:00.0", from NVML's "00000000:1B:00.0" too.
 std::string canonical_bus_id(std::string_view bus_id);
+
+// For Node::cpu_vendor, from /proc/cpuinfo or the attributes of a CPU in NCCL's XML; empty if unknown.
+std::string cpu_vendor_in(std::string_view text);
 
 // From sysfs' and NCCL's "16.0 GT/s PCIe".
 std::optional<int> pcie_generation(std::string_view link_speed);

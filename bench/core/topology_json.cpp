@@ -39,7 +39,7 @@ void from_json(const Json& json, std::vector<Path>& paths) {
 BUSGAUGE_SPARSE_JSON(PcieLink, generation, width, max_generation, max_width)
 BUSGAUGE_SPARSE_JSON(Gid, index, address, type)
 BUSGAUGE_SPARSE_JSON(Gpu, name, uuid, bus_id, numa_node, memory, pcie, nvlinks, nvswitch, to_gpus, to_nics,
-                     pcie_switch)
+                     pcie_switch, number)
 BUSGAUGE_SPARSE_JSON(Nic, name, interface, bus_id, numa_node, pcie, link_layer, active, rate, mtu, gids)
 BUSGAUGE_SPARSE_JSON(Node, host, cpu_vendor, gpus, nics, devices_known, nvlinks_known)
 BUSGAUGE_SPARSE_JSON(Topology, nodes, given_in)

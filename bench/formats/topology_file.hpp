@@ -1,6 +1,7 @@
 #pragma once
 
 #include <filesystem>
+#include <string>
 
 #include "core/topology.hpp"
 
@@ -9,5 +10,8 @@ namespace busgauge {
 // Reads the output of `nvidia-smi topo -m` (with any text around it), an NCCL topology XML or a result file.
 // Throws InputError, naming the line.
 Topology read_topology(const std::filesystem::path& path);
+
+// The same from text; `label` names it in errors and becomes Topology::given_in.
+Topology parse_topology(std::string text, const std::string& label);
 
 }  // namespace busgauge

@@ -1,0 +1,212 @@
+// A pair runs at the speed of its slower end, so one pair at full speed clears both of its ends. An end that
+// nothing clears is a suspect, and meets two cleared ends of its rail before it is accused.
+
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <map>
+
+#include "analysis/finder/searches.hpp"
+
+namespace busgauge {
+namespace {
+
+using PairReadings = std::vector<const TwinReading*>;
+
+constexpr std::size_t partners_of_a_suspect = 2;
+
+struct NetworkEnds {
+  std::set<int> cleared;
+  std::map<int, PairReadings> suspects;  // with their slow pairs
+
+  explicit NetworkEnds(const PairReadings& pairs) {
+    for (const TwinReading* pair : pairs) {
+      if (pair->normal()) cleared.insert(pair->group->members.begin(), pair->group->members.end());
+    }
+    for (const TwinReading* pair : pairs) {
+      for (const int rank : pair->group->members) {
+        if (pair->slow() && !cleared.contains(rank)) suspects[rank].push_back(pair);
+      }
+    }
+  }
+};
+
+int other_end(const TwinReading& pair, int rank) {
+  const std::vector<int>& ends = pair.group->members;
+  return ends[0] == rank ? ends[1] : ends[0];
+}
+
+int rail_of(const Seating& seating, const TwinReading& pair) {
+  return seating.seat_of(pair.group->members[0]).slot;
+}
+
+std::string port_name(const Seating& seating, int rank) {
+  const SeatedHost& host = seating.host_of(rank);
+  const std::vector<int> nics =
+      host.node != nullptr ? nearest_nics(*host.node, seating.gpu_of(rank)) : std::vector<int>{};
+  if (nics.size() == 1) return fmt::format("{} {}", host.name, host.node->nics[nics[0]].name);
+  return fmt::format("{} NIC of gpu {}", host.name, seating.gpu_of(rank));
+}
+
+std::string list_pairs(const PairReadings& pairs) {
+  constexpr std::size_t most_listed = 4;
+  std::vector<std::string> items;
+  for (std::size_t index = 0; index < std::min(pairs.size(), most_listed); ++index)
+    items.push_back(fmt::format("{} at {}", pairs[index]->group->name, format_bandwidth(pairs[index]->rate)));
+  if (pairs.size() > most_listed) items.push_back(fmt::format("{} more", pairs.size() - most_listed));
+  return fmt::format("{}", fmt::join(items, ", "));
+}
+
+constexpr std::string_view slow_port_fix =
+    "Check the link's speed and errors (ethtool, ibstat), its cable and switch port, and the PCIe links of "
+    "the NIC "
+    "and its GPU.";
+
+Finding slow_port_finding(std::string subject, std::size_t slow_pairs, const PairReadings& retests) {
+  std::string message = fmt::format(
+      "The network link of {} is slow in all {} of its pairs, while its partners are fast with others. "
+      "Retested: {}; "
+      "the last is {}.",
+      subject, slow_pairs + retests.size(), list_pairs(retests), describe_shortfall(*retests.back()));
+  return {Severity::fault, std::move(subject), std::move(message), std::string(slow_port_fix)};
+}
+
+// Returns the ranks that it accuses.
+std::set<int> blame_ports(const TwinReadings& readings, const NetworkEnds& ends, SlowParts& found) {
+  const Seating& seating = readings.seating();
+  std::map<int, PairReadings> retested;
+  for (const TwinReading* pair : readings.retests(Reach::network)) {
+    for (const int rank : pair->group->members) {
+      if (pair->pace != Pace::unjudged && ends.cleared.contains(other_end(*pair, rank)))
+        retested[rank].push_back(pair);
+    }
+  }
+  std::set<int> accused;
+  std::map<int, std::vector<int>> by_host;
+  for (const auto& suspect : ends.suspects) {
+    const int rank = suspect.first;
+    const PairReadings& again = retested[rank];
+    const bool confirmed = !again.empty() && std::ranges::all_of(again, &TwinReading::slow);
+    if (confirmed) accused.insert(rank);
+    if (found.explained.contains(rank)) continue;
+    if (confirmed) by_host[seating.seat_of(rank).host].push_back(rank);
+    const auto beside_cleared = [&](const TwinReading* pair) {
+      return ends.cleared.contains(other_end(*pair, rank));
+    };
+    if (again.empty() && std::ranges::any_of(suspect.second, beside_cleared)) {
+      const SeatedHost& host = seating.host_of(rank);
+      found.findings.push_back(unconfirmed_finding(
+          host.ports.size() > 1 ? port_name(seating, rank) : host.name, *suspect.second.front()));
+    }
+  }
+  for (const auto& [number, ranks] : by_host) {
+    const SeatedHost& host = seating.hosts()[number];
+    const bool whole_host = ranks.size() == host.ports.size();
+    PairReadings evidence;
+    std::size_t slow_pairs = 0;
+    for (const int rank : ranks) {
+      evidence.insert(evidence.end(), retested[rank].begin(), retested[rank].end());
+      slow_pairs += ends.suspects.at(rank).size();
+      if (!whole_host)
+        found.findings.push_back(
+            slow_port_finding(port_name(seating, rank), ends.suspects.at(rank).size(), retested[rank]));
+    }
+    if (whole_host) found.findings.push_back(slow_port_finding(host.name, slow_pairs, evidence));
+  }
+  return accused;
+}
+
+Finding slow_rail_finding(const Seating& seating, int rail, const PairReadings& pairs) {
+  const std::vector<int>& ends = pairs.front()->group->members;
+  return {
+      Severity::fault, fmt::format("rail {}", rail),
+      fmt::format(
+          "No pair on rail {} is as fast as those on other rails, also when retested: {} to {} runs at {}.{}",
+          rail, port_name(seating, ends[0]), port_name(seating, ends[1]), describe_shortfall(*pairs.front()),
+          seating.hosts().size() == 2 ? " Two hosts cannot tell which end is at fault." : ""),
+      "Check that rail's switch, its cables and the speed that its NICs negotiated (ibstat)."};
+}
+
+Finding slow_paths_finding(const PairReadings& pairs) {
+  return {
+      Severity::warning, "fabric",
+      fmt::format(
+          "Some paths are slow although each end is fast with other partners, so the fabric is the suspect, "
+          "not a host. Retested: {}; the first is {}.",
+          list_pairs(pairs), describe_shortfall(*pairs.front())),
+      "Check the links between switches for errors and oversubscription, and how flows are spread over "
+      "them."};
+}
+
+}  // namespace
+
+std::vector<Group> network_retests(const TwinReadings& readings) {
+  const Seating& seating = readings.seating();
+  const PairReadings pairs = readings.first_pass(Reach::network);
+  const NetworkEnds ends(pairs);
+  std::map<int, std::vector<int>> cleared_by_rail;
+  std::map<int, std::vector<int>> suspects_by_rail;
+  for (const int rank : ends.cleared) cleared_by_rail[seating.seat_of(rank).slot].push_back(rank);
+  for (const auto& suspect : ends.suspects)
+    suspects_by_rail[seating.seat_of(suspect.first).slot].push_back(suspect.first);
+
+  // Partners come from the same rail, since rails may not be able to reach each other.
+  std::vector<Group> groups;
+  for (std::size_t round = 0; round < partners_of_a_suspect; ++round) {
+    for (const auto& [rail, suspects] : suspects_by_rail) {
+      if (!cleared_by_rail.contains(rail)) continue;
+      const std::vector<int>& cleared = cleared_by_rail[rail];
+      const auto partner = [&](std::size_t index) { return cleared[(index + round) % cleared.size()]; };
+      groups.push_back(
+          seating.network_pair(partner(suspects.size()), partner(suspects.size() + 1)));  // a control
+      for (std::size_t index = 0; index < suspects.size(); ++index)
+        groups.push_back(seating.network_pair(suspects[index], partner(index)));
+    }
+  }
+
+  // Slow pairs that no suspect with partners explains run again as they were, beside a control of their kind.
+  std::set<int> kinds;
+  const auto is_cleared = [&](int rank) { return ends.cleared.contains(rank); };
+  const std::size_t repeats_start = groups.size();
+  for (const TwinReading* pair : pairs) {
+    const bool unexplained = std::ranges::all_of(pair->group->members, is_cleared) ||
+                             !cleared_by_rail.contains(rail_of(seating, *pair));
+    if (!pair->slow() || !unexplained) continue;
+    groups.push_back(*pair->group);
+    kinds.insert(pair->kind);
+  }
+  for (const TwinReading* pair : pairs) {
+    if (pair->normal() && kinds.erase(pair->kind) > 0)
+      groups.insert(groups.begin() + repeats_start, *pair->group);
+  }
+  return groups;
+}
+
+void blame_network(const TwinReadings& readings, SlowParts& found) {
+  const Seating& seating = readings.seating();
+  const PairReadings pairs = readings.first_pass(Reach::network);
+  const NetworkEnds ends(pairs);
+  const std::set<int> accused = blame_ports(readings, ends, found);
+  found.explained.insert(accused.begin(), accused.end());
+
+  std::set<std::vector<int>> slow_at_first;
+  for (const TwinReading* pair : pairs) {
+    if (pair->slow()) slow_at_first.insert(pair->group->members);
+  }
+  std::map<int, PairReadings> slow_rails;
+  PairReadings slow_paths;
+  for (const TwinReading* pair : readings.retests(Reach::network)) {
+    const std::vector<int>& members = pair->group->members;
+    const auto ends_in = [&](const std::set<int>& ranks) {
+      return ranks.count(members[0]) + ranks.count(members[1]);
+    };
+    if (!pair->slow() || ends_in(found.explained) > 0 || slow_at_first.erase(members) == 0) continue;
+    if (ends_in(ends.cleared) == 0) slow_rails[rail_of(seating, *pair)].push_back(pair);
+    if (ends_in(ends.cleared) == 2) slow_paths.push_back(pair);
+  }
+  for (const auto& [rail, slow] : slow_rails)
+    found.findings.push_back(slow_rail_finding(seating, rail, slow));
+  if (!slow_paths.empty()) found.findings.push_back(slow_paths_finding(slow_paths));
+}
+
+}  // namespace busgauge

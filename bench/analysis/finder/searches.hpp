@@ -1,0 +1,33 @@
+#pragma once
+
+// The finder's searches. Each plans its retests from the first pass, and then draws conclusions from both.
+
+#include <set>
+#include <vector>
+
+#include "analysis/finder/twins.hpp"
+
+namespace busgauge {
+
+struct SlowParts {
+  std::vector<Finding> findings;
+  std::set<int> explained;  // ranks whose slowness a finding accounts for
+};
+
+// GPUs, bridges and hosts, from the groups inside hosts.
+std::vector<Group> inside_retests(const TwinReadings& readings);
+void blame_inside(const TwinReadings& readings, SlowParts& found);
+
+// NICs, hosts, rails and paths through the fabric, from the pairs between hosts.
+std::vector<Group> network_retests(const TwinReadings& readings);
+void blame_network(const TwinReadings& readings, SlowParts& found);
+
+// What no single part explains: PCIe groups that collapse when they run at once, and large groups that are
+// slower than their pairs. The first needs one group measured alone.
+std::vector<Group> lone_retest(const TwinReadings& readings);
+void blame_contention(const TwinReadings& readings, SlowParts& found);
+
+// For a run that ended before its retests.
+Finding unconfirmed_finding(std::string subject, const TwinReading& reading);
+
+}  // namespace busgauge

@@ -1,0 +1,169 @@
+// `nvidia-smi topo -m`. Cells are found by counting words, since pastes do not keep the columns.
+
+#include <algorithm>
+#include <span>
+
+#include "core/error.hpp"
+#include "core/numbers.hpp"
+#include "formats/topology/readers.hpp"
+#include "formats/topology/smi_words.hpp"
+
+namespace busgauge {
+namespace {
+
+using SmiWords = std::span<const std::string>;
+
+struct SmiLine {
+  std::size_t number = 0;
+  std::vector<std::string> words;  // from the first "GPUn" or "NICn" on
+};
+
+struct SmiHeader {
+  std::vector<int> gpus;
+  std::vector<std::string> nics;
+  bool numa_column = false;
+  bool gpu_numa_column = false;
+};
+
+std::optional<int> smi_gpu(std::string_view word) { return smi_device_number(word, "gpu"); }
+
+// Only lines that name a device matter, and a log may have put anything before the name.
+std::vector<SmiLine> device_lines(std::string_view text) {
+  constexpr std::size_t longest_line = 16 * kib;
+  const auto names_device = [](const std::string& word) {
+    return smi_gpu(word) || smi_device_number(word.substr(0, word.find(':')), "nic");
+  };
+  const auto mentions = [](std::string_view line, std::string_view word) {
+    return line.find(word) != std::string_view::npos;
+  };
+  std::vector<SmiLine> lines;
+  std::size_t number = 0;
+  for (const std::string_view line : split(text, mentions(text, "\n") ? '\n' : '\r')) {
+    ++number;
+    if (line.size() > longest_line) continue;
+    if (const std::string lower = lower_case(line); !mentions(lower, "gpu") && !mentions(lower, "nic"))
+      continue;
+    std::vector<std::string> all = smi_words(line);
+    all.erase(all.begin(), std::ranges::find_if(all, names_device));
+    if (!all.empty()) lines.push_back({number, std::move(all)});
+  }
+  return lines;
+}
+
+// Other tables of nvidia-smi start alike, but say OK or NS in their second cell.
+bool starts_matrix(const SmiLine& header, const SmiLine& row) {
+  const auto is_cell = [](const std::string& word) { return smi_cell(word).has_value(); };
+  const bool several = header.words.size() > 1 && smi_gpu(header.words[1]);
+  if (!smi_gpu(header.words[0]) || !smi_gpu(row.words[0]) || row.words.size() < 2) return false;
+  if (header.words.size() > 1 && is_cell(header.words[1])) return false;
+  if (!is_cell(row.words[1])) return false;
+  constexpr auto p2p_cells = name_list("OK", "NS", "CNS", "GNS", "TNS", "DR", "U");
+  return !(several && row.words.size() > 2 && find_name(row.words[2], p2p_cells));
+}
+
+SmiHeader parse_smi_header(SmiWords headings) {
+  SmiHeader header;
+  bool among_devices = true;
+  for (std::size_t index = 0; index < headings.size(); ++index) {
+    const std::string word = lower_case(headings[index]);
+    among_devices = among_devices && word != "cpu" && word != "numa" && word != "gpu";
+    if (word == "numa")
+      (lower_case(headings[index - 1]) == "gpu" ? header.gpu_numa_column : header.numa_column) = true;
+    if (!among_devices) continue;
+    if (const auto gpu = smi_gpu(word); gpu && header.nics.empty()) {
+      header.gpus.push_back(*gpu);
+    } else {
+      header.nics.push_back(headings[index]);
+    }
+  }
+  return header;
+}
+
+// After the paths come the CPU list, the NUMA node and the GPU's own NUMA id; the first two may be blank.
+std::optional<int> numa_in_tail(SmiWords tail, const SmiHeader& header) {
+  const std::size_t after = header.gpu_numa_column ? 1 : 0;
+  if (!header.numa_column || tail.size() <= after) return std::nullopt;
+  const bool cpus_listed = tail.size() >= after + 2 || !whole_number<int>(tail[0]);
+  const std::size_t index = cpus_listed ? 1 : 0;
+  const std::optional<int> numa = index < tail.size() ? whole_number<int>(tail[index]) : std::nullopt;
+  return numa >= 0 ? numa : std::nullopt;
+}
+
+Gpu parse_smi_row(const SmiLine& line, const SmiHeader& header, const Node& above, const std::string& label) {
+  const std::size_t row = above.gpus.size();
+  const std::size_t columns = header.gpus.size() + header.nics.size();
+  const auto refuse = [&](const std::string& cause) {
+    return InputError("{}:{}: {}; save the matrix with `nvidia-smi topo -m > FILE`", label, line.number,
+                      cause);
+  };
+  if (smi_gpu(line.words[0]) != header.gpus[row])
+    throw refuse(fmt::format("expected the row of GPU{}, found {}", header.gpus[row], line.words[0]));
+  const SmiWords cells = SmiWords(line.words).subspan(1);
+  Gpu gpu;
+  for (std::size_t column = 0; column < columns; ++column) {
+    if (column == cells.size())
+      throw refuse(fmt::format("the row ends after {} of {} paths", column, columns));
+    const std::optional<Path> path = smi_cell(cells[column]);
+    if (!path)
+      throw refuse(fmt::format("'{}' is not a path (X, NV#, PIX, PXB, PHB, NODE, SYS)", cells[column]));
+    if ((path->kind == PathKind::self) != (column == row))
+      throw refuse("X belongs on the diagonal, and only there");
+    if (column < row && *path != above.gpus[column].to_gpus[row])
+      throw refuse(fmt::format("the path to GPU{} is {} here and {} in that GPU's row", header.gpus[column],
+                               cells[column], format_path(above.gpus[column].to_gpus[row])));
+    (column < header.gpus.size() ? gpu.to_gpus : gpu.to_nics).push_back(*path);
+  }
+  if (cells.size() > columns && smi_cell(cells[columns]))
+    throw refuse(fmt::format("the row has more paths than the header's {} devices", columns));
+  gpu.numa_node = numa_in_tail(cells.subspan(columns), header);
+  if (header.gpus[row] != static_cast<int>(row)) gpu.number = header.gpus[row];
+  return gpu;
+}
+
+Node parse_smi_matrix(std::span<const SmiLine> lines, const std::string& label) {
+  const SmiHeader header = parse_smi_header(lines.front().words);
+  const std::size_t at = lines.front().number;
+  if (header.gpus.size() + header.nics.size() > most_devices_in_a_node)
+    throw InputError("{}:{}: more than {} devices in one node", label, at, most_devices_in_a_node);
+  if (std::ranges::adjacent_find(header.gpus, std::greater_equal{}) != header.gpus.end())
+    throw InputError("{}:{}: the header repeats a GPU, or lists them out of order", label, at);
+  Node node;
+  for (const int number : header.gpus) {
+    if (node.gpus.size() + 1 == lines.size())
+      throw InputError("{}:{}: the matrix ends before the row of GPU{}", label, lines.back().number, number);
+    node.gpus.push_back(parse_smi_row(lines[node.gpus.size() + 1], header, node, label));
+  }
+  for (const std::string& name : header.nics) node.nics.push_back({.name = name});
+  return node;
+}
+
+// "NIC0: mlx5_0". udev names an RDMA device after its link layer.
+void apply_nic_legend(Node& node, const SmiLine& line) {
+  std::string entry;
+  for (const std::string& word : line.words) entry += word;
+  const std::vector<std::string_view> sides = split(entry, ':');
+  if (sides.size() != 2 || sides[1].empty() || line.words.size() > 3) return;
+  const auto nic = std::ranges::find(node.nics, sides[0], &Nic::name);
+  if (nic == node.nics.end()) return;
+  nic->name = sides[1];
+  if (sides[1].starts_with("roce")) nic->link_layer = LinkLayer::roce;
+  if (sides[1].starts_with("ib")) nic->link_layer = LinkLayer::infiniband;
+}
+
+}  // namespace
+
+std::vector<Node> parse_smi_matrices(std::string_view text, const std::string& label) {
+  const std::vector<SmiLine> lines = device_lines(text);
+  std::vector<Node> nodes;
+  for (std::size_t index = 0; index < lines.size(); ++index) {
+    if (index + 1 < lines.size() && starts_matrix(lines[index], lines[index + 1])) {
+      nodes.push_back(parse_smi_matrix(std::span(lines).subspan(index), label));
+      index += nodes.back().gpus.size();
+    } else if (!nodes.empty()) {
+      apply_nic_legend(nodes.back(), lines[index]);
+    }
+  }
+  return nodes;
+}
+
+}  // namespace busgauge

@@ -1,0 +1,194 @@
+#include "gpu/nvml.hpp"
+
+#include <dlfcn.h>
+
+#include <cstring>
+
+#include "core/wiring.hpp"
+#include "gpu/nvml_api.hpp"
+
+namespace busgauge {
+namespace nvml {
+namespace {
+
+template <class Signature, class... Arguments>
+Status call_in(void* library, Function<Signature> function, Arguments... arguments) {
+  void* const address = library != nullptr ? ::dlsym(library, function.symbol) : nullptr;
+  return address != nullptr ? reinterpret_cast<Signature*>(address)(arguments...) : Status::not_loaded;
+}
+
+// Never unloaded: NCCL uses the same library.
+void* library() {
+  static void* const started = [] {
+    void* const loaded = ::dlopen("libnvidia-ml.so.1", RTLD_NOW);
+    return call_in(loaded, init) == Status::success ? loaded : nullptr;
+  }();
+  return started;
+}
+
+// For the calls whose last parameter receives the answer.
+template <class Value, class Signature, class... Arguments>
+std::optional<Value> ask(Function<Signature> function, Arguments... arguments) {
+  Value value{};
+  if (call_in(library(), function, arguments..., &value) != Status::success) return std::nullopt;
+  return value;
+}
+
+template <std::size_t size>
+std::string text_in(const std::array<char, size>& buffer) {
+  return {buffer.data(), ::strnlen(buffer.data(), size)};
+}
+
+template <class Signature, class... Arguments>
+std::string ask_text(Function<Signature> function, Arguments... arguments) {
+  std::array<char, text_size> buffer{};
+  return call_in(library(), function, arguments..., buffer.data(), text_size) == Status::success
+             ? text_in(buffer)
+             : "";
+}
+
+std::string bus_id_in(const std::optional<PciInfo>& info) {
+  return info ? canonical_bus_id(text_in(info->bus_id)) : "";
+}
+
+// A GPU that has fallen off the bus keeps its place, with a null handle about which nothing is known.
+std::vector<Device> devices() {
+  std::vector<Device> handles(ask<unsigned>(device_count).value_or(0));
+  for (unsigned index = 0; index < handles.size(); ++index)
+    handles[index] = ask<Device>(device_by_index, index).value_or(nullptr);
+  return handles;
+}
+
+struct Links {
+  std::vector<unsigned> up;
+  int down = 0;
+};
+
+std::optional<Links> links_of(Device device) {
+  if (device == nullptr) return std::nullopt;
+  Links links;
+  for (unsigned link = 0; link < most_links; ++link) {
+    unsigned state = 0;
+    const Status status = call_in(library(), link_state, device, link, &state);
+    if (status == Status::not_supported || status == Status::invalid_argument) continue;  // no such link
+    if (status != Status::success) return std::nullopt;
+    if (state == enabled) {
+      links.up.push_back(link);
+    } else {
+      ++links.down;
+    }
+  }
+  return links;
+}
+
+std::optional<std::vector<NvlinkEnd>> link_ends_of(Device device) {
+  const std::optional<Links> links = links_of(device);
+  if (!links) return std::nullopt;
+  std::vector<NvlinkEnd> ends;
+  for (const unsigned link : links->up) {
+    const auto type = ask<unsigned>(link_remote_type, device, link);
+    const auto remote = ask<PciInfo>(link_remote_pci, device, link);
+    // A guest cannot see its host's switches, so an end without an address is one.
+    ends.push_back({.nvswitch = type == remote_switch || !remote, .bus_id = bus_id_in(remote)});
+  }
+  return ends;
+}
+
+std::optional<std::uint64_t> errors_on(Device device, const Links& links) {
+  std::optional<std::uint64_t> sum;
+  for (const unsigned link : links.up) {
+    for (unsigned kind = 0; kind < link_error_kinds; ++kind) {
+      if (const auto count = ask<unsigned long long>(link_errors, device, link, kind))
+        sum = sum.value_or(0) + *count;
+    }
+  }
+  return sum;
+}
+
+std::optional<std::vector<int>> processes_on(Device device) {
+  std::array<Process, 256> processes{};
+  unsigned count = processes.size();
+  if (call_in(library(), compute_processes, device, &count, processes.data()) != Status::success)
+    return std::nullopt;
+  std::vector<int> ids(count);
+  for (unsigned index = 0; index < count; ++index) ids[index] = static_cast<int>(processes[index].pid);
+  return ids;
+}
+
+std::optional<std::vector<std::string>> throttles_of(Device device) {
+  const auto mask = ask<unsigned long long>(throttle_reasons, device);
+  if (!mask) return std::nullopt;
+  std::vector<std::string> reasons;
+  if ((*mask & throttled_by_power_cap) != 0) reasons.emplace_back("power cap");
+  if ((*mask & throttled_by_heat) != 0) reasons.emplace_back("thermal");
+  if ((*mask & throttled_by_power_brake) != 0) reasons.emplace_back("power brake");
+  if ((*mask & throttled_by_hardware) != 0) reasons.emplace_back("hardware");
+  return reasons;
+}
+
+std::optional<FabricState> fabric_state_of(Device device) {
+  const std::optional<Fabric> info = ask<Fabric>(fabric, device);
+  if (!info) return std::nullopt;
+  if (info->state == fabric_not_started) return FabricState::not_started;
+  if (info->state == fabric_in_progress) return FabricState::in_progress;
+  if (info->state != fabric_completed) return std::nullopt;
+  return info->status == Status::success ? FabricState::ready : FabricState::failed;
+}
+
+PcieLink pcie_limits_of(Device device) {
+  return {.max_generation = ask<unsigned>(pcie_max_generation, device),
+          .max_width = ask<unsigned>(pcie_max_width, device)};
+}
+
+GpuStatus status_of(Device device) {
+  GpuStatus status{.bus_id = bus_id_in(ask<PciInfo>(pci_info, device)), .pcie = pcie_limits_of(device)};
+  status.pcie.generation = ask<unsigned>(pcie_generation, device);
+  status.pcie.width = ask<unsigned>(pcie_width, device);
+  status.pcie_replays = ask<unsigned>(pcie_replays, device);
+  if (const std::optional<Links> links = links_of(device)) {
+    status.nvlinks_up = static_cast<int>(links->up.size());
+    status.nvlinks_down = links->down;
+    status.nvlink_errors = errors_on(device, *links);
+  }
+  status.compute_processes = processes_on(device);
+  status.throttle_reasons = throttles_of(device);
+  status.fabric = fabric_state_of(device);
+  if (const auto busy = ask<Utilization>(utilization, device)) status.utilization = busy->gpu;
+  if (const auto mode = ask<unsigned>(compute_mode, device)) status.exclusive = *mode != shared_compute_mode;
+  if (unsigned mode = 0; ask<unsigned>(mig_mode, device, &mode)) status.mig = mode == enabled;
+  return status;
+}
+
+}  // namespace
+}  // namespace nvml
+
+std::vector<Gpu> query_gpus() {
+  std::vector<Gpu> gpus;
+  std::vector<std::optional<std::vector<NvlinkEnd>>> links;
+  for (const nvml::Device device : nvml::devices()) {
+    Gpu gpu{.name = nvml::ask_text(nvml::name, device),
+            .uuid = nvml::ask_text(nvml::uuid, device),
+            .bus_id = nvml::bus_id_in(nvml::ask<nvml::PciInfo>(nvml::pci_info, device)),
+            .pcie = nvml::pcie_limits_of(device)};
+    if (const auto memory = nvml::ask<nvml::Memory>(nvml::memory, device)) gpu.memory = memory->total;
+    gpus.push_back(std::move(gpu));
+    links.push_back(nvml::link_ends_of(device));
+  }
+  wire_over_nvlink(gpus, links);
+  return gpus;
+}
+
+std::vector<GpuStatus> query_gpu_statuses() {
+  std::vector<GpuStatus> statuses;
+  for (const nvml::Device device : nvml::devices()) statuses.push_back(nvml::status_of(device));
+  return statuses;
+}
+
+GpuStatus query_gpu_status(const std::string& bus_id) {
+  const auto device = nvml::ask<nvml::Device>(nvml::device_by_bus_id, bus_id.c_str());
+  return device ? nvml::status_of(*device) : GpuStatus{.bus_id = canonical_bus_id(bus_id)};
+}
+
+std::string query_driver_version() { return nvml::ask_text(nvml::driver_version); }
+
+}  // namespace busgauge

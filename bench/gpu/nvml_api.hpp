@@ -1,0 +1,99 @@
+#pragma once
+
+// Our declarations of the few NVML calls that we make, since some toolkits come without nvml.h.
+// tools/nvml_check.cpp compares them with the real header.
+
+#include <array>
+
+namespace busgauge::nvml {
+
+struct OpaqueDevice;
+using Device = OpaqueDevice*;
+
+enum class Status : unsigned { success = 0, invalid_argument = 2, not_supported = 3, not_loaded = 12 };
+
+struct PciInfo {
+  std::array<char, 16> short_bus_id;
+  std::array<unsigned, 5> numbers;
+  std::array<char, 32> bus_id;
+};
+
+struct Memory {
+  unsigned long long total;
+  unsigned long long free;
+  unsigned long long used;
+};
+
+struct Process {
+  unsigned pid;
+  unsigned long long memory;
+  std::array<unsigned, 2> instances;
+};
+
+struct Utilization {
+  unsigned gpu;
+  unsigned memory;
+};
+
+struct Fabric {
+  unsigned version = sizeof(Fabric) | 2U << 24;
+  std::array<unsigned char, 16> cluster{};
+  Status status{};
+  unsigned clique = 0;
+  unsigned char state = 0;
+  unsigned health = 0;
+};
+
+inline constexpr unsigned text_size = 96;
+inline constexpr unsigned most_links = 36;
+inline constexpr unsigned link_error_kinds = 5;
+inline constexpr unsigned enabled = 1;
+inline constexpr unsigned remote_switch = 2;
+inline constexpr unsigned shared_compute_mode = 0;
+
+inline constexpr unsigned char fabric_not_started = 1;
+inline constexpr unsigned char fabric_in_progress = 2;
+inline constexpr unsigned char fabric_completed = 3;
+
+inline constexpr unsigned long long throttled_by_power_cap = 0x04;
+inline constexpr unsigned long long throttled_by_hardware = 0x08;
+inline constexpr unsigned long long throttled_by_heat = 0x20 | 0x40;
+inline constexpr unsigned long long throttled_by_power_brake = 0x80;
+
+template <class Signature>
+struct Function {
+  const char* symbol;
+};
+
+// Our name, the library's, and the parameters. The throttle call has a newer name, which older drivers lack.
+#define BUSGAUGE_NVML_FUNCTIONS(X)                                                                   \
+  X(init, nvmlInit_v2, ())                                                                           \
+  X(driver_version, nvmlSystemGetDriverVersion, (char*, unsigned))                                   \
+  X(device_count, nvmlDeviceGetCount_v2, (unsigned*))                                                \
+  X(device_by_index, nvmlDeviceGetHandleByIndex_v2, (unsigned, Device*))                             \
+  X(device_by_bus_id, nvmlDeviceGetHandleByPciBusId_v2, (const char*, Device*))                      \
+  X(name, nvmlDeviceGetName, (Device, char*, unsigned))                                              \
+  X(uuid, nvmlDeviceGetUUID, (Device, char*, unsigned))                                              \
+  X(pci_info, nvmlDeviceGetPciInfo_v3, (Device, PciInfo*))                                           \
+  X(memory, nvmlDeviceGetMemoryInfo, (Device, Memory*))                                              \
+  X(pcie_generation, nvmlDeviceGetCurrPcieLinkGeneration, (Device, unsigned*))                       \
+  X(pcie_width, nvmlDeviceGetCurrPcieLinkWidth, (Device, unsigned*))                                 \
+  X(pcie_max_generation, nvmlDeviceGetMaxPcieLinkGeneration, (Device, unsigned*))                    \
+  X(pcie_max_width, nvmlDeviceGetMaxPcieLinkWidth, (Device, unsigned*))                              \
+  X(pcie_replays, nvmlDeviceGetPcieReplayCounter, (Device, unsigned*))                               \
+  X(link_state, nvmlDeviceGetNvLinkState, (Device, unsigned, unsigned*))                             \
+  X(link_remote_type, nvmlDeviceGetNvLinkRemoteDeviceType, (Device, unsigned, unsigned*))            \
+  X(link_remote_pci, nvmlDeviceGetNvLinkRemotePciInfo_v2, (Device, unsigned, PciInfo*))              \
+  X(link_errors, nvmlDeviceGetNvLinkErrorCounter, (Device, unsigned, unsigned, unsigned long long*)) \
+  X(compute_processes, nvmlDeviceGetComputeRunningProcesses_v3, (Device, unsigned*, Process*))       \
+  X(throttle_reasons, nvmlDeviceGetCurrentClocksThrottleReasons, (Device, unsigned long long*))      \
+  X(utilization, nvmlDeviceGetUtilizationRates, (Device, Utilization*))                              \
+  X(compute_mode, nvmlDeviceGetComputeMode, (Device, unsigned*))                                     \
+  X(mig_mode, nvmlDeviceGetMigMode, (Device, unsigned*, unsigned*))                                  \
+  X(fabric, nvmlDeviceGetGpuFabricInfoV, (Device, Fabric*))
+
+#define BUSGAUGE_NVML_DECLARE(ours, theirs, parameters) \
+  inline constexpr Function<Status parameters> ours{#theirs}; /* NOLINT(bugprone-macro-parentheses) */
+BUSGAUGE_NVML_FUNCTIONS(BUSGAUGE_NVML_DECLARE)
+
+}  // namespace busgauge::nvml

@@ -1,0 +1,137 @@
+#include "measure/discovery.hpp"
+
+#include <algorithm>
+
+#include "core/counter_kinds.hpp"
+#include "core/wiring.hpp"
+#include "measure/sysfs.hpp"
+
+namespace busgauge {
+namespace {
+
+struct RdmaPortFolder {
+  std::string name;
+  std::filesystem::path device;
+  std::filesystem::path port;
+};
+
+std::vector<RdmaPortFolder> rdma_port_folders(const std::filesystem::path& root) {
+  std::vector<RdmaPortFolder> ports;
+  const std::filesystem::path devices = root / "sys/class/infiniband";
+  for (const std::string& device : sysfs_entries(devices)) {
+    for (const std::string& port : sysfs_entries(devices / device / "ports")) {
+      ports.push_back({port == "1" ? device : fmt::format("{}:{}", device, port), devices / device,
+                       devices / device / "ports" / port});
+    }
+  }
+  return ports;
+}
+
+LinkLayer link_layer_of(const RdmaPortFolder& folder) {
+  constexpr std::string_view amazon = "0x1d0f";
+  const std::string layer = sysfs_text(folder.port / "link_layer");
+  if (layer == "InfiniBand") return LinkLayer::infiniband;
+  if (layer == "Ethernet" && !sysfs_text(folder.device / "node_type").ends_with("RNIC"))
+    return LinkLayer::roce;
+  return sysfs_text(folder.device / "device/vendor") == amazon ? LinkLayer::efa : LinkLayer::unknown;
+}
+
+// A table has up to 1,024 entries, filled from the start; addresses that were removed leave short gaps.
+std::vector<Gid> read_gid_table(const std::filesystem::path& port) {
+  constexpr int longest_gap = 16;
+  std::vector<Gid> gids;
+  for (int index = 0, last = 0; index - last <= longest_gap; ++index) {
+    const std::string entry = std::to_string(index);
+    std::string address = sysfs_text(port / "gids" / entry);
+    if (address.empty() || address.ends_with("0000:0000:0000:0000")) continue;
+    gids.push_back({index, std::move(address), sysfs_text(port / "gid_attrs/types" / entry)});
+    last = index;
+  }
+  return gids;
+}
+
+std::string interface_of(const RdmaPortFolder& folder, const std::vector<Gid>& gids) {
+  for (const Gid& gid : gids) {
+    std::string name = sysfs_text(folder.port / "gid_attrs/ndevs" / std::to_string(gid.index));
+    if (!name.empty()) return name;
+  }
+  const std::vector<std::string> names = sysfs_entries(folder.device / "device/net");
+  return names.size() == 1 ? names.front() : sysfs_text(folder.device / "parent");
+}
+
+Nic read_rdma_nic(const RdmaPortFolder& folder) {
+  constexpr int active_state = 4;
+  Nic nic{.name = folder.name,
+          .bus_id = pci_device_of(folder.device),
+          .link_layer = link_layer_of(folder),
+          .gids = read_gid_table(folder.port)};
+  nic.interface = interface_of(folder, nic.gids);
+  if (const auto state = sysfs_number(folder.port / "state")) nic.active = *state == active_state;
+  if (const auto gbps = sysfs_number<double>(folder.port / "rate"); gbps && *gbps > 0)
+    nic.rate = Bandwidth::from_gbps(*gbps);
+  return nic;
+}
+
+std::vector<Nic> read_plain_nics(const std::filesystem::path& interfaces) {
+  std::vector<Nic> nics;
+  for (const std::string& name : sysfs_entries(interfaces)) {
+    const std::filesystem::path folder = interfaces / name;
+    std::error_code missing;
+    if (!std::filesystem::exists(folder / "device", missing)) continue;
+    Nic nic{
+        .name = name, .interface = name, .bus_id = pci_device_of(folder), .link_layer = LinkLayer::ethernet};
+    if (const std::string state = sysfs_text(folder / "operstate"); !state.empty() && state != "unknown")
+      nic.active = state == "up";
+    if (const auto mbps = sysfs_number(folder / "speed"); mbps && *mbps > 0)
+      nic.rate = Bandwidth::from_gbps(*mbps / 1e3);
+    nics.push_back(std::move(nic));
+  }
+  return nics;
+}
+
+}  // namespace
+
+std::vector<Nic> discover_nics(const std::filesystem::path& root) {
+  const std::filesystem::path interfaces = root / "sys/class/net";
+  std::vector<Nic> nics;
+  for (const RdmaPortFolder& folder : rdma_port_folders(root)) nics.push_back(read_rdma_nic(folder));
+  if (nics.empty()) nics = read_plain_nics(interfaces);
+  for (Nic& nic : nics) {
+    nic.pcie = read_pcie_link(root, nic.bus_id);
+    if (!nic.interface.empty()) nic.mtu = sysfs_number(interfaces / nic.interface / "mtu");
+  }
+  return nics;
+}
+
+Node discover_node(std::string host, std::vector<Gpu> gpus, const std::filesystem::path& root) {
+  Node node{.host = std::move(host),
+            .cpu_vendor = cpu_vendor_in(sysfs_text(root / "proc/cpuinfo")),
+            .gpus = std::move(gpus),
+            .nics = discover_nics(root)};
+  node.nvlinks_known = std::ranges::all_of(node.gpus, [](const Gpu& gpu) { return gpu.nvlinks.has_value(); });
+  std::vector<PciPlace> gpu_places;
+  std::vector<PciPlace> nic_places;
+  for (Gpu& gpu : node.gpus) {
+    gpu_places.push_back(read_pci_place(root, gpu.bus_id));
+    const PcieLink slot = read_pcie_link(root, gpu.bus_id);
+    if (!gpu.pcie.max_generation) gpu.pcie.max_generation = slot.max_generation;
+    if (!gpu.pcie.max_width) gpu.pcie.max_width = slot.max_width;
+  }
+  for (const Nic& nic : node.nics) nic_places.push_back(read_pci_place(root, nic.bus_id));
+  wire_over_pcie(node, gpu_places, nic_places);
+  return node;
+}
+
+std::vector<Counter> read_rdma_counters(const std::string& host, const std::filesystem::path& root) {
+  std::vector<Counter> counters;
+  for (const RdmaPortFolder& folder : rdma_port_folders(root)) {
+    for (const CounterKind& kind : counter_kinds) {
+      if (kind.folder.empty()) continue;
+      if (const auto value = sysfs_number<std::uint64_t>(folder.port / kind.folder / kind.name))
+        counters.push_back({host, folder.name, std::string(kind.name), *value, *value});
+    }
+  }
+  return counters;
+}
+
+}  // namespace busgauge
