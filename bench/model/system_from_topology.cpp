@@ -85,7 +85,8 @@ std::optional<NetworkDraft> draft_network(const Node& node, const GpuSpec& gpu) 
   for (int nic = 0; nic < std::ssize(node.nics); ++nic) {
     if (node.nics[nic].rate > Bandwidth{} && node.nics[nic].active.value_or(true)) usable.push_back(nic);
   }
-  if (usable.empty()) return std::nullopt;
+  // A DGX Spark's NIC is built in.
+  if (usable.empty()) return gpu.integrated ? std::optional(NetworkDraft{}) : std::nullopt;
   // The best kind is for collectives; the rest are for storage and management.
   const auto worth = [&](int nic) {
     return std::pair(is_rdma(node.nics[nic].link_layer), node.nics[nic].rate);

@@ -1,0 +1,25 @@
+#pragma once
+
+// Why a tier may be slow, and what to try.
+
+#include <string_view>
+
+#include "model/cost/links.hpp"
+
+namespace busgauge {
+
+struct SlowTierCause {
+  std::string_view subject;
+  std::string_view cause;
+  std::string_view fix;
+};
+
+// What takes a run from the link `best` to the slower `used`.
+SlowTierCause cause_of_detour(LinkKind used, LinkKind best, const System& hardware, const System& configured);
+
+// The known failure whose modelled time is nearest to `measured`, or else what is usual for the limiting
+// link.
+SlowTierCause cause_of_shortfall(const System& configured, Collective collective, const Footprint& footprint,
+                                 Bytes bytes, Seconds measured);
+
+}  // namespace busgauge

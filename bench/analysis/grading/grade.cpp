@@ -1,0 +1,210 @@
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <map>
+#include <tuple>
+
+#include "analysis/grading.hpp"
+#include "analysis/grading/causes.hpp"
+#include "analysis/grading/cliffs.hpp"
+#include "analysis/grading/paths.hpp"
+#include "model/cost/algorithms.hpp"
+#include "model/placement.hpp"
+#include "model/system_from_topology.hpp"
+
+namespace busgauge {
+namespace {
+
+constexpr Bytes smallest_graded_size = mib;  // the model is validated from here up
+constexpr std::size_t sizes_judged = 3;      // their median, so that one odd size decides nothing
+constexpr double gain_worth_a_note = 1.25;   // of the best path over the configured one
+constexpr double gain_worth_a_warning = 2;   // of the best path over the measurement
+
+// The model of one collective on one placement.
+struct TierModel {
+  System configured;
+  ModelledCurve expected;
+  ModelledCurve best;
+};
+
+struct Complaint {
+  const TierModel* model = nullptr;
+  TierGrade tier;
+  bool detour = false;  // the configured path, not the hardware's state, is what costs
+  int tiers = 0;
+};
+
+class RunGrader {
+ public:
+  RunGrader(const Run& run, const System& hardware) : run_(&run), hardware_(&hardware) {
+    const GroupPlacer place(run, hardware.gpus_per_node);
+    footprints_.reserve(run.groups.size());
+    for (const Group& group : run.groups)
+      footprints_.push_back(group.size() > 1 ? place(group) : Footprint{});
+  }
+
+  // Null where the model cannot speak: one rank, uneven nodes, or a network that nobody described.
+  const TierModel* model_of(const Point& point) {
+    const Footprint& footprint = footprints_[point.group];
+    if (footprint.ranks() != run_->group_of(point).size() || (footprint.nodes > 1 && !hardware_->network))
+      return nullptr;
+    const Collective collective = point.operation.collective;
+    auto key = std::tuple(collective, footprint, point.route.transport);
+    auto found = models_.find(key);
+    if (found == models_.end()) {
+      const System configured = as_configured(*hardware_, run_->settings, point.route.transport);
+      found = models_
+                  .emplace(std::move(key),
+                           TierModel{configured, modelled_curve(configured, collective, footprint),
+                                     modelled_curve(at_its_best(*hardware_), collective, footprint)})
+                  .first;
+    }
+    return &found->second;
+  }
+
+  std::optional<TierGrade> judge(const MeasuredSeries& series) {
+    const TierModel* model = model_of(*series.points.back());
+    std::vector<const Point*> judged(
+        series.points.end() - std::min(std::ssize(series.points), std::ptrdiff_t{sizes_judged}),
+        series.points.end());
+    std::erase_if(judged, [](const Point* point) { return point->bytes < smallest_graded_size; });
+    if (model == nullptr || judged.empty()) return std::nullopt;
+    std::ranges::sort(judged, {}, [&](const Point* point) {
+      return point->time.median / model->expected(point->bytes).high;
+    });
+    const TierGrade tier = grade_of(*judged[(judged.size() - 1) / 2], *model);
+    complain_of(tier, *model);
+    return tier;
+  }
+
+  // One for each scope and link, however many groups and collectives share it.
+  std::vector<Finding> findings() const {
+    std::vector<Finding> all;
+    all.reserve(complaints_.size());
+    for (const auto& [key, complaint] : complaints_) all.push_back(finding_of(complaint));
+    return all;
+  }
+
+ private:
+  TierGrade grade_of(const Point& point, const TierModel& model) const {
+    const auto bus = [&](Seconds time) {
+      return bus_bandwidth(point.operation.collective, point.bytes, run_->group_of(point).size(), time);
+    };
+    const Estimate expected = model.expected(point.bytes);
+    TierGrade tier{.group = point.group,
+                   .collective = point.operation.collective,
+                   .bytes = point.bytes,
+                   .measured = bus(point.time.median),
+                   .expected = bus(expected.time),
+                   .range = {bus(expected.high), bus(expected.low)},
+                   .best = bus(std::min(model.best(point.bytes).time, expected.time)),
+                   .limited_by = expected.limited_by};
+    if (tier.measured > tier.range.high) tier.grade = Grade::above;
+    const bool costly_detour = is_detour(tier) && tier.best / tier.measured >= gain_worth_a_warning;
+    if (tier.measured < tier.range.low || costly_detour) tier.grade = Grade::below;
+    return tier;
+  }
+
+  static bool is_detour(const TierGrade& tier) {
+    return tier.best / std::max(tier.expected, tier.measured) >= gain_worth_a_note;
+  }
+
+  void complain_of(const TierGrade& tier, const TierModel& model) {
+    const bool detour = is_detour(tier);
+    if (tier.grade != Grade::below && !detour) return;
+    Complaint& kept = complaints_[{tier.grade, run_->groups[tier.group].scope, tier.limited_by}];
+    const int tiers = kept.tiers + 1;
+    if (kept.model == nullptr || tier.measured / tier.best < kept.tier.measured / kept.tier.best)
+      kept = {&model, tier, detour};
+    kept.tiers = tiers;
+  }
+
+  Finding finding_of(const Complaint& complaint) const {
+    const TierGrade& tier = complaint.tier;
+    const TierModel& model = *complaint.model;
+    const Group& group = run_->groups[tier.group];
+    const Seconds time =
+        tier.measured.time_for(static_cast<double>(tier.bytes) * bus_factor(tier.collective, group.size()));
+    const SlowTierCause cause =
+        complaint.detour
+            ? cause_of_detour(model.expected.limit(), model.best.limit(), *hardware_, model.configured)
+            : cause_of_shortfall(model.configured, tier.collective, footprints_[tier.group], tier.bytes,
+                                 time);
+    const bool below = tier.grade == Grade::below;
+    std::string message = fmt::format(
+        "{} on {} reaches {} at {}{}: the model gives {} to {} for {}", tier.collective, group.name,
+        format_bandwidth(tier.measured), format_bytes(tier.bytes), below ? ", below expectation" : "",
+        format_figure(tier.range.low.gbs()), format_bandwidth(tier.range.high), tier.limited_by);
+    if (complaint.detour)
+      message += fmt::format(", and about {} on this hardware's best path", format_bandwidth(tier.best));
+    if (complaint.tiers > 1) message += fmt::format(" (the worst of {} such curves)", complaint.tiers);
+    message += fmt::format(". Likely cause: {}.", cause.cause);
+    if (const auto settings = limiting_settings(run_->settings); below && !settings.empty()) {
+      message += fmt::format(" Also try without {}.", fmt::join(settings, ", "));
+    }
+    return {below ? Severity::warning : Severity::note, std::string(cause.subject), message,
+            std::string(cause.fix)};
+  }
+
+  const Run* run_;
+  const System* hardware_;
+  std::vector<Footprint> footprints_;
+  std::map<std::tuple<Collective, Footprint, std::string>, TierModel> models_;
+  std::map<std::tuple<Grade, Scope, std::string_view>, Complaint> complaints_;
+};
+
+std::string why_not_gradable(const Run& run, const std::optional<System>& system) {
+  if (!system) return "Not graded: the hardware is unknown. Name it with --system.";
+  if (gpus_a_node(run) > system->gpus_per_node) {
+    return fmt::format("Not graded: the run has {} GPUs on a node, but {} has {}.", gpus_a_node(run),
+                       system->name, system->gpus_per_node);
+  }
+  return "";
+}
+
+void grade_against(const Run& run, std::span<const MeasuredSeries> all_series, const System& system,
+                   Grading& grading) {
+  RunGrader grader(run, system);
+  for (std::size_t i = 0; i < run.points.size(); ++i) {
+    if (const TierModel* model = grader.model_of(run.points[i]))
+      grading.expected[i] = model->expected(run.points[i].bytes);
+  }
+  for (const MeasuredSeries& series : all_series) {
+    if (const auto tier = grader.judge(series)) grading.tiers.push_back(*tier);
+  }
+  grading.findings = grader.findings();
+  if (const auto gpu = gpu_of(run.topology); gpu && gpu->name != system.gpu.name) {
+    grading.findings.push_back(
+        {Severity::note, "--system",
+         fmt::format("The run used the {}, but is graded against the {}.", gpu->title, system.gpu.title),
+         ""});
+  }
+}
+
+}  // namespace
+
+Grading grade(const Run& run, const std::optional<System>& system) {
+  Grading grading{.expected = std::vector<std::optional<Estimate>>(run.points.size())};
+  if (!caveat_of(run).empty()) {
+    grading.not_graded = "Not graded: the model is of GPU interconnects.";
+    return grading;
+  }
+  const auto series = plain_series(run);
+  auto hardware = system ? system : system_from_topology(run.topology);
+  grading.not_graded = why_not_gradable(run, hardware);
+  if (hardware && grading.not_graded.empty()) {
+    grade_against(run, series, *hardware, grading);
+    if (std::ranges::any_of(grading.expected, [](const auto& estimate) { return estimate.has_value(); })) {
+      grading.system = std::move(hardware);
+    } else if (!series.empty()) {
+      grading.not_graded =
+          "Not graded: the ranks span nodes whose network is unknown, or unevenly. Describe it with "
+          "--system.";
+    }
+  }
+  const auto cliffs = find_cliffs(run, series);
+  grading.findings.insert(grading.findings.end(), cliffs.begin(), cliffs.end());
+  return grading;
+}
+
+}  // namespace busgauge

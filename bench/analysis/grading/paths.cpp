@@ -1,0 +1,77 @@
+#include "analysis/grading/paths.hpp"
+
+#include <algorithm>
+
+namespace busgauge {
+namespace {
+
+bool setting_is(const Settings& settings, const char* name, std::span<const std::string_view> values) {
+  const auto found = settings.find(name);
+  return found != settings.end() && find_name(found->second, values);
+}
+
+void fall_back_to_tcp(System& system) {
+  if (system.network) *system.network = {Fabric::tcp, 1, system.network->gbps, false};
+}
+
+void apply_nccl_settings(System& system, const Settings& settings) {
+  if (setting_is(settings, "NCCL_P2P_LEVEL", name_list("SYS", "4", "5")) && system.gpu.p2p)
+    system.pcie.p2p = P2pMode::on;
+  if (setting_is(settings, "NCCL_P2P_LEVEL", name_list("NVL"))) system.pcie.p2p = P2pMode::off;
+  if (setting_is(settings, "NCCL_P2P_LEVEL", name_list("LOC", "0")) ||
+      setting_is(settings, "NCCL_P2P_DISABLE", name_list("1"))) {
+    system.pcie.p2p = P2pMode::off;
+    system.nvlink = {};
+  }
+  if (system.network && setting_is(settings, "NCCL_NET_GDR_LEVEL", name_list("LOC", "0"))) {
+    system.network->gpudirect = false;
+  }
+  const bool verbs = system.network && system.network->fabric != Fabric::efa;
+  if (setting_is(settings, "NCCL_NET", name_list("Socket")) ||
+      (verbs && setting_is(settings, "NCCL_IB_DISABLE", name_list("1")))) {
+    fall_back_to_tcp(system);
+  }
+}
+
+void apply_reported_transport(System& system, std::string_view transport) {
+  const auto parts = split(transport, '+');
+  const auto used = [&](std::string_view part) { return std::ranges::find(parts, part) != parts.end(); };
+  if (used("p2p")) system.pcie.p2p = P2pMode::on;
+  if (used("host-memory")) system.pcie.p2p = P2pMode::off;
+  if (used("sockets")) {
+    fall_back_to_tcp(system);
+  } else if (system.network && (used("roce") || used("infiniband") || used("rdma"))) {
+    system.network->gpudirect = used("gpudirect");
+  }
+}
+
+}  // namespace
+
+System as_configured(System hardware, const Settings& settings, std::string_view transport) {
+  apply_nccl_settings(hardware, settings);
+  apply_reported_transport(hardware, transport);
+  return hardware;
+}
+
+System at_its_best(System hardware) {
+  if (hardware.gpu.p2p) hardware.pcie.p2p = P2pMode::on;
+  return hardware;
+}
+
+std::vector<std::string> limiting_settings(const Settings& settings) {
+  static constexpr auto always =
+      name_list("NCCL_ALGO", "NCCL_PROTO", "NCCL_MAX_NCHANNELS", "NCCL_MAX_CTAS", "NCCL_BUFFSIZE",
+                "NCCL_NTHREADS", "NCCL_TOPO_FILE", "NCCL_GRAPH_FILE");
+  static constexpr auto harmful =
+      name_list("NCCL_P2P_DISABLE=1", "NCCL_P2P_LEVEL=LOC", "NCCL_P2P_LEVEL=0", "NCCL_SHM_DISABLE=1",
+                "NCCL_IB_DISABLE=1", "NCCL_NET=Socket", "NCCL_NET_GDR_LEVEL=0", "NCCL_NET_GDR_LEVEL=LOC",
+                "NCCL_NVLS_ENABLE=0", "NCCL_PXN_DISABLE=1", "NCCL_IB_SPLIT_DATA_ON_QPS=1");
+  std::vector<std::string> limiting;
+  for (const auto& [name, value] : settings) {
+    std::string entry = fmt::format("{}={}", name, value);
+    if (find_name(name, always) || find_name(entry, harmful)) limiting.push_back(std::move(entry));
+  }
+  return limiting;
+}
+
+}  // namespace busgauge

@@ -1,0 +1,138 @@
+#include <algorithm>
+#include <map>
+#include <set>
+
+#include "core/error.hpp"
+#include "model/cost/links.hpp"
+#include "model/expectation.hpp"
+#include "model/placement.hpp"
+
+namespace busgauge {
+namespace {
+
+constexpr int most_expected_ranks = 1 << 20;
+
+PlacedGroup placed_group(Scope scope, Footprint footprint, std::string_view tier = "") {
+  std::string name = "gpu " + format_ranges(footprint.local_gpus);
+  if (footprint.nodes > 1) name += fmt::format(" of {} nodes", footprint.nodes);
+  if (!tier.empty()) name += fmt::format(" ({})", tier);
+  return {scope, name, std::move(footprint)};
+}
+
+// The first GPU of each NVLink domain among a node's first `span` GPUs.
+Footprint domain_leaders(const Cluster& cluster, int span) {
+  Footprint footprint;
+  for (int gpu = 0; gpu < std::min(span, cluster.gpus_per_node); gpu += cluster.nvlink_domain) {
+    footprint.local_gpus.push_back(gpu);
+  }
+  return footprint;
+}
+
+std::vector<PlacedGroup> pcie_tier_groups(const Cluster& cluster) {
+  const Pcie pcie = cluster.hardware ? cluster.hardware->pcie : Pcie{};
+  const int on_a_socket = (cluster.gpus_per_node + pcie.sockets - 1) / pcie.sockets;
+  const std::array<std::pair<int, std::string_view>, 3> tiers{
+      {{pcie.gpus_per_switch, "one switch"},
+       {on_a_socket, cluster.hardware ? "one socket" : ""},
+       {cluster.gpus_per_node, "across sockets"}}};
+  std::vector<PlacedGroup> groups;
+  int ranks = 1;
+  for (const auto& [span, tier] : tiers) {
+    const Footprint footprint = domain_leaders(cluster, span);
+    if (footprint.ranks() <= ranks) continue;
+    ranks = footprint.ranks();
+    groups.push_back(placed_group(Scope::pcie, footprint, tier));
+  }
+  return groups;
+}
+
+std::vector<PlacedGroup> pair_tier_groups(const Cluster& cluster) {
+  std::vector<PlacedGroup> groups;
+  std::set<Layout> seen;
+  for (int peer = 1; peer < cluster.gpus_per_node; ++peer) {
+    const Footprint pair{.local_gpus = {0, peer}};
+    const Layout layout = cluster.hardware ? layout_of(*cluster.hardware, pair.local_gpus)
+                                           : Layout{.domains = peer < cluster.nvlink_domain ? 1 : 2};
+    if (seen.insert(layout).second) groups.push_back(placed_group(Scope::pairs, pair));
+  }
+  if (cluster.nodes > 1) {
+    groups.push_back(
+        placed_group(Scope::pairs, packed_footprint(2 * cluster.gpus_per_node, cluster.gpus_per_node)));
+  }
+  return groups;
+}
+
+std::vector<int> parse_rank_list(std::string_view list) {
+  std::vector<int> numbers;
+  for (const std::string_view item : split(list, ',')) {
+    const auto dash = item.find('-', 1);
+    const auto first = parse_integer(item.substr(0, dash), "--ranks", 0, most_expected_ranks);
+    const auto last = dash == std::string_view::npos
+                          ? first
+                          : parse_integer(item.substr(dash + 1), "--ranks", first, most_expected_ranks);
+    if (std::ssize(numbers) + last - first > most_expected_ranks)
+      throw InputError("--ranks: more than {} ranks", most_expected_ranks);
+    for (auto rank = first; rank <= last; ++rank) numbers.push_back(static_cast<int>(rank));
+  }
+  std::ranges::sort(numbers);
+  if (const auto twice = std::ranges::adjacent_find(numbers); twice != numbers.end()) {
+    throw InputError("--ranks: {} is given twice", *twice);
+  }
+  return numbers;
+}
+
+PlacedGroup group_of_count(const Cluster& cluster, int ranks) {
+  if (ranks < 2) throw InputError("--ranks: a collective needs two ranks or more");
+  Footprint footprint = packed_footprint(ranks, cluster.gpus_per_node);
+  const int fewest_nodes = (ranks + cluster.gpus_per_node - 1) / cluster.gpus_per_node;
+  if (footprint.nodes > std::max(fewest_nodes, cluster.nodes)) {
+    throw InputError("--ranks: {} ranks do not divide evenly over nodes of {} GPUs", ranks,
+                     cluster.gpus_per_node);
+  }
+  return placed_group(Scope::world, std::move(footprint));
+}
+
+PlacedGroup group_of_members(const Cluster& cluster, const std::vector<int>& members) {
+  if (members.back() >= cluster.gpus()) {
+    throw InputError("--ranks: {} has ranks 0 to {}, and no rank {}", cluster.name, cluster.gpus() - 1,
+                     members.back());
+  }
+  if (members.size() < 2) throw InputError("--ranks: a collective needs two ranks or more");
+  std::map<int, std::vector<int>> on_node;
+  for (const int rank : members)
+    on_node[rank / cluster.gpus_per_node].push_back(rank % cluster.gpus_per_node);
+  const std::vector<int>& first = on_node.begin()->second;
+  for (const auto& [node, gpus] : on_node) {
+    if (gpus.size() != first.size())
+      throw InputError("--ranks: the model needs as many ranks on each node as on the first");
+  }
+  return placed_group(Scope::world, {.nodes = static_cast<int>(on_node.size()), .local_gpus = first});
+}
+
+}  // namespace
+
+std::vector<PlacedGroup> groups_of_scope(const Cluster& cluster, Scope scope) {
+  if (scope == Scope::pcie) return pcie_tier_groups(cluster);
+  if (scope == Scope::pairs) return pair_tier_groups(cluster);
+  const int local =
+      scope == Scope::rail ? 1 : (scope == Scope::nvlink ? cluster.nvlink_domain : cluster.gpus_per_node);
+  Footprint footprint = packed_footprint(local, cluster.gpus_per_node);
+  if (scope == Scope::rail || scope == Scope::world) footprint.nodes = cluster.nodes;
+  if (footprint.ranks() < 2) return {};
+  return {scope == Scope::world ? PlacedGroup{scope, "world", footprint} : placed_group(scope, footprint)};
+}
+
+std::vector<PlacedGroup> groups_of_ranks(const Cluster& cluster, std::string_view list) {
+  const std::vector<int> numbers = parse_rank_list(list);
+  const auto breaks_the_chain = [](int count, int next) { return count < 2 || next % count != 0; };
+  const bool counts = numbers.front() > 0 && list.find('-') == std::string_view::npos &&
+                      (numbers.back() >= cluster.gpus() ||
+                       std::ranges::adjacent_find(numbers, breaks_the_chain) == numbers.end());
+  if (!counts) return {group_of_members(cluster, numbers)};
+  std::vector<PlacedGroup> groups;
+  groups.reserve(numbers.size());
+  for (const int ranks : numbers) groups.push_back(group_of_count(cluster, ranks));
+  return groups;
+}
+
+}  // namespace busgauge

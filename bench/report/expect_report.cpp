@@ -1,0 +1,176 @@
+#include "report/expect_report.hpp"
+
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <map>
+
+namespace busgauge {
+namespace {
+
+double expected_bus_gbs(const ExpectedCurve& curve, Bytes bytes, Seconds time) {
+  return bus_bandwidth(curve.collective, bytes, curve.group.footprint.ranks(), time).gbs();
+}
+
+std::string expected_range_text(const ExpectedCurve& curve, Bytes bytes, const Estimate& estimate) {
+  return fmt::format("{} to {}", format_figure(expected_bus_gbs(curve, bytes, estimate.high)),
+                     format_figure(expected_bus_gbs(curve, bytes, estimate.low)));
+}
+
+Json text_or_null(std::string_view text) { return text.empty() ? Json() : Json(std::string(text)); }
+
+Json expected_point_json(const Cluster& cluster, const ExpectedCurve& curve, Bytes bytes,
+                         const Estimate& estimate) {
+  Json point = Json::object();
+  point["system"] = cluster.name;
+  point["collective"] = curve.collective;
+  point["scope"] = curve.group.scope;
+  point["group"] = curve.group.name;
+  point["ranks"] = curve.group.footprint.ranks();
+  point["bytes"] = bytes;
+  point["time_us"] = to_us(estimate.time);
+  point["time_us_low"] = to_us(estimate.low);
+  point["time_us_high"] = to_us(estimate.high);
+  point["busbw_gbs"] = expected_bus_gbs(curve, bytes, estimate.time);
+  point["limited_by"] = text_or_null(estimate.limited_by);
+  point["algorithm"] = text_or_null(estimate.algorithm);
+  point["basis"] = estimate.basis;
+  point["caveat"] = text_or_null(cluster.caveat);
+  return point;
+}
+
+Json expectations_json(const std::vector<Expectation>& expectations) {
+  Json systems = Json::array();
+  Json points = Json::array();
+  std::vector<Finding> findings;
+  for (const Expectation& expectation : expectations) {
+    const Cluster& cluster = expectation.cluster;
+    systems.push_back({{"name", cluster.name},
+                       {"hardware", text_or_null(cluster.hardware ? describe(*cluster.hardware) : "")},
+                       {"gpus", cluster.gpus()},
+                       {"price", cluster.price},
+                       {"assumed", cluster.assumed},
+                       {"caveat", text_or_null(cluster.caveat)}});
+    for (const ExpectedCurve& curve : expectation.curves) {
+      for (const auto& [bytes, estimate] : curve.points)
+        points.push_back(expected_point_json(cluster, curve, bytes, estimate));
+    }
+    for (const Finding& finding : expectation.advice) {
+      if (std::ranges::find(findings, finding) == findings.end()) findings.push_back(finding);
+    }
+  }
+  return {{"systems", std::move(systems)}, {"points", std::move(points)}, {"findings", findings}};
+}
+
+Table expected_curve_table(const ExpectedCurve& curve) {
+  Table table{.columns = {{"size"},
+                          {"time"},
+                          {"bus GB/s"},
+                          {"range"},
+                          {"basis", Align::left},
+                          {"algorithm", Align::left},
+                          {"limited by", Align::left}}};
+  for (const auto& [bytes, estimate] : curve.points) {
+    table.rows.push_back({format_bytes(bytes), format_seconds(estimate.time),
+                          format_figure(expected_bus_gbs(curve, bytes, estimate.time)),
+                          expected_range_text(curve, bytes, estimate), std::string(name_of(estimate.basis)),
+                          std::string(estimate.algorithm), std::string(estimate.limited_by)});
+  }
+  return table;
+}
+
+Series expected_series(const Cluster& cluster, const ExpectedCurve& curve) {
+  Series series{.name = fmt::format("{}, {}", cluster.name, curve.group.name)};
+  for (const auto& [bytes, estimate] : curve.points) {
+    series.x.push_back(static_cast<double>(bytes));
+    series.y.push_back(expected_bus_gbs(curve, bytes, estimate.time));
+    series.low.push_back(expected_bus_gbs(curve, bytes, estimate.high));
+    series.high.push_back(expected_bus_gbs(curve, bytes, estimate.low));
+    series.dashed = series.dashed || estimate.basis != Basis::measured;
+  }
+  return series;
+}
+
+void add_expected_charts(Document& document, const std::vector<Expectation>& expectations) {
+  std::map<Collective, std::vector<Series>> by_collective;
+  for (const Expectation& expectation : expectations) {
+    for (const ExpectedCurve& curve : expectation.curves) {
+      by_collective[curve.collective].push_back(expected_series(expectation.cluster, curve));
+    }
+  }
+  for (auto& [collective, series] : by_collective) {
+    document.add(LineChart{.title = std::string(name_of(collective)),
+                           .x = {"message size", Scale::bytes},
+                           .y = {"bus bandwidth, GB/s", Scale::logarithmic},
+                           .series = std::move(series)});
+  }
+}
+
+// Each curve at its largest size, with the systems of one tier and collective on adjacent rows.
+Table expected_tiers_table(const std::vector<Expectation>& expectations) {
+  std::multimap<std::pair<Scope, Collective>, std::vector<std::string>> rows;
+  for (const Expectation& expectation : expectations) {
+    for (const ExpectedCurve& curve : expectation.curves) {
+      const auto& [bytes, estimate] = curve.points.back();
+      rows.insert({{curve.group.scope, curve.collective},
+                   {std::string(name_of(curve.group.scope)), std::string(name_of(curve.collective)),
+                    expectation.cluster.name, curve.group.name, std::to_string(curve.group.footprint.ranks()),
+                    format_bytes(bytes), format_figure(expected_bus_gbs(curve, bytes, estimate.time)),
+                    expected_range_text(curve, bytes, estimate), std::string(name_of(estimate.basis))}});
+    }
+  }
+  Table table{.columns = {{"scope", Align::left},
+                          {"collective", Align::left},
+                          {"system", Align::left},
+                          {"group", Align::left},
+                          {"ranks"},
+                          {"size"},
+                          {"bus GB/s"},
+                          {"range"},
+                          {"basis", Align::left}}};
+  for (auto& [tier, row] : rows) table.rows.push_back(std::move(row));
+  return table;
+}
+
+void add_expected_system(Document& document, const Expectation& expectation) {
+  const Cluster& cluster = expectation.cluster;
+  document.add(Heading{cluster.name});
+  Facts facts{
+      {{"hardware", cluster.hardware ? describe(*cluster.hardware) : "known only by its measurements"}}};
+  if (!cluster.assumed.empty())
+    facts.rows.emplace_back("assumed", fmt::format("{}", fmt::join(cluster.assumed, "; ")));
+  document.add(facts);
+  if (expectation.curves.empty())
+    document.add(Paragraph{"It has no group of two or more ranks in these scopes."});
+  for (const ExpectedCurve& curve : expectation.curves) {
+    document.add(Paragraph{fmt::format("{} on {} ranks: {}, scope {}", curve.collective,
+                                       curve.group.footprint.ranks(), curve.group.name, curve.group.scope)});
+    document.add(expected_curve_table(curve));
+  }
+  if (!expectation.advice.empty()) document.add(FindingList{expectation.advice});
+}
+
+Document expectations_document(const std::vector<Expectation>& expectations) {
+  Document document{.title = "Expected collective times"};
+  for (const Expectation& expectation : expectations) {
+    const Cluster& cluster = expectation.cluster;
+    if (!cluster.caveat.empty()) document.add(Paragraph{fmt::format("{}: {}", cluster.name, cluster.caveat)});
+  }
+  if (expectations.size() > 1) {
+    document.add(Heading{"Side by side"});
+    document.add(expected_tiers_table(expectations));
+  }
+  add_expected_charts(document, expectations);
+  for (const Expectation& expectation : expectations) add_expected_system(document, expectation);
+  return document;
+}
+
+}  // namespace
+
+Report expect_report(const std::vector<Expectation>& expectations) {
+  return {.document = [&] { return expectations_document(expectations); },
+          .json = [&] { return expectations_json(expectations); },
+          .rows = "points"};
+}
+
+}  // namespace busgauge

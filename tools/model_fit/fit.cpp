@@ -1,0 +1,135 @@
+#include "tools/model_fit/fit.hpp"
+
+#include <Eigen/Cholesky>
+#include <Eigen/Core>
+#include <algorithm>
+#include <cmath>
+#include <map>
+
+#include "tools/model_fit/priors.hpp"
+
+// Quantile regression on the logarithm of time, by reweighted Gauss-Newton steps: first the median for the
+// likely time, which one odd machine cannot drag, then the two ends of the range.
+
+namespace busgauge {
+namespace {
+
+constexpr double machine_weight = 40;  // against the priors: as three observations, each good to 15%
+constexpr double loose_row_weight = 0.5;
+constexpr double small_size_weight = 0.15;  // of a row's points below 1 MiB, all together
+constexpr double outside_each_end = 0.06;   // under 10%, since a machine that was not fitted strays further
+constexpr double smallest_residual = 0.02;  // below this the loss is quadratic
+constexpr double derivative_step = 1e-3;
+constexpr double step_share = 0.6;  // the fastest algorithm changes between steps, so full ones overshoot
+constexpr int fit_steps = 25;
+
+struct FitTarget {
+  Seconds Estimate::*figure;
+  double quantile;
+};
+
+struct WeightedRow {
+  const PublishedRow* row;
+  std::vector<double> weights;
+};
+
+// Machines count alike, then a machine's rows, then a row's points.
+std::vector<WeightedRow> weigh_rows(std::span<const PublishedRow> rows, std::string_view left_out,
+                                    double small_sizes) {
+  const auto fitted = [&](const PublishedRow& row) {
+    return row.use != RowUse::faulty && row.machine != left_out;
+  };
+  std::map<std::pair<std::string, MachineClass>, int> rows_of;
+  for (const PublishedRow& row : rows) rows_of[{row.machine, row.machine_class}] += fitted(row) ? 1 : 0;
+  std::vector<WeightedRow> weighted;
+  for (const PublishedRow& row : rows) {
+    if (!fitted(row)) continue;
+    const double share = machine_weight * (row.use == RowUse::loose ? loose_row_weight : 1) /
+                         rows_of[{row.machine, row.machine_class}];
+    const auto large = static_cast<double>(std::ranges::count_if(row.points, &PublishedPoint::is_scored));
+    const double small = static_cast<double>(row.points.size()) - large;
+    weighted.push_back({&row, {}});
+    for (const PublishedPoint& point : row.points) {
+      weighted.back().weights.push_back(point.is_scored() ? share / large : share * small_sizes / small);
+    }
+  }
+  return weighted;
+}
+
+// log(measured / modelled), for each point and then each target.
+Eigen::VectorXd fit_residuals(std::span<const WeightedRow> rows, std::span<const FitTarget> targets,
+                              const CostConstants& constants) {
+  std::vector<double> residuals;
+  for (const WeightedRow& weighted : rows) {
+    const auto estimates = estimates_for(*weighted.row, constants);
+    for (std::size_t i = 0; i < estimates.size(); ++i) {
+      for (const FitTarget& target : targets) {
+        residuals.push_back(std::log(weighted.row->points[i].time / (estimates[i].*target.figure)));
+      }
+    }
+  }
+  return Eigen::Map<Eigen::VectorXd>(residuals.data(), std::ssize(residuals));
+}
+
+Eigen::VectorXd quantile_weights(std::span<const WeightedRow> rows, std::span<const FitTarget> targets,
+                                 const Eigen::VectorXd& residuals) {
+  Eigen::VectorXd weights(residuals.size());
+  Eigen::Index at = 0;
+  for (const WeightedRow& row : rows) {
+    for (const double weight : row.weights) {
+      for (const FitTarget& target : targets) {
+        const double side = residuals[at] > 0 ? target.quantile : 1 - target.quantile;
+        weights[at] = weight * side / std::max(std::abs(residuals[at]), smallest_residual);
+        ++at;
+      }
+    }
+  }
+  return weights;
+}
+
+void take_fit_step(std::span<const WeightedRow> rows, std::span<const FitTarget> targets,
+                   std::span<const Prior> free, CostConstants& constants) {
+  const Eigen::VectorXd residuals = fit_residuals(rows, targets, constants);
+  Eigen::MatrixXd slopes(residuals.size(), std::ssize(free));
+  for (int i = 0; i < std::ssize(free); ++i) {
+    CostConstants moved = constants;
+    moved.*free[i].member *= std::exp(derivative_step);
+    slopes.col(i) = (residuals - fit_residuals(rows, targets, moved)) / derivative_step;
+  }
+  const Eigen::MatrixXd weighted = quantile_weights(rows, targets, residuals).asDiagonal() * slopes;
+  Eigen::MatrixXd curvature = weighted.transpose() * slopes;
+  Eigen::VectorXd pull = weighted.transpose() * residuals;
+  for (int i = 0; i < std::ssize(free); ++i) {
+    const double stiffness = 1 / (free[i].doubt * free[i].doubt);
+    curvature(i, i) += stiffness;
+    pull[i] += stiffness * std::log(free[i].value / (constants.*free[i].member));
+  }
+  const Eigen::VectorXd step = curvature.llt().solve(pull);
+  for (int i = 0; i < std::ssize(free); ++i) {
+    double& value = constants.*free[i].member;
+    value = std::clamp(value * std::exp(step_share * step[i]), free[i].least, free[i].most);
+  }
+}
+
+}  // namespace
+
+CostConstants fit_constants(std::span<const PublishedRow> rows, std::string_view left_out) {
+  const auto priors = all_priors();
+  CostConstants constants{};
+  for (const Prior& prior : priors) constants.*prior.member = prior.value;
+  const auto first_spread = std::ranges::find_if(priors, &Prior::is_spread);
+
+  const auto all_sizes = weigh_rows(rows, left_out, small_size_weight);
+  const std::array likely{FitTarget{&Estimate::time, 0.5}};
+  for (int step = 0; step < fit_steps; ++step)
+    take_fit_step(all_sizes, likely, {priors.begin(), first_spread}, constants);
+
+  const auto large_sizes = weigh_rows(rows, left_out, 0);
+  const std::array ends{FitTarget{&Estimate::low, outside_each_end},
+                        FitTarget{&Estimate::high, 1 - outside_each_end}};
+  for (int step = 0; step < fit_steps; ++step)
+    take_fit_step(large_sizes, ends, {first_spread, priors.end()}, constants);
+  return constants;
+}
+
+}  // namespace busgauge

@@ -1,0 +1,54 @@
+#include <algorithm>
+#include <numeric>
+
+#include "analysis/grading.hpp"
+#include "tools/model_fit/validation.hpp"
+
+namespace busgauge {
+namespace {
+
+// The row as a log would bring it: points and ranks, and none of the settings that would give a fault away.
+Run run_of_row(const PublishedRow& row) {
+  Run run{.label = row.id, .complete = true};
+  for (int node = 0; node < row.footprint.nodes; ++node) {
+    for (const int gpu : row.footprint.local_gpus) run.ranks.push_back({.node = node, .local = gpu});
+  }
+  Group& world =
+      run.groups.emplace_back(Group{.name = "world", .members = std::vector<int>(run.ranks.size())});
+  std::iota(world.members.begin(), world.members.end(), 0);
+  for (const PublishedPoint& point : row.points) {
+    run.points.push_back({.operation = default_operation(point.collective),
+                          .bytes = point.bytes,
+                          .time = {.median = point.time}});
+  }
+  return run;
+}
+
+}  // namespace
+
+std::string grading_outcomes(std::span<const PublishedRow> rows) {
+  std::string text =
+      "\n| Row | Its source says | Graded | Bus GB/s | Range | Subject |\n|---|---|---|---|---|---|\n";
+  std::array<int, 2> graded{};  // faulty with a known cause, healthy
+  std::array<int, 2> below{};
+  for (const PublishedRow& row : rows) {
+    if (!row.known_cause && !row.healthy) continue;
+    const Grading grading = grade(run_of_row(row), row.system);
+    if (grading.tiers.empty()) continue;
+    const TierGrade& worst = *std::ranges::min_element(grading.tiers, {}, &TierGrade::grade);
+    const bool is_below = worst.grade == Grade::below;
+    ++graded.at(row.healthy ? 1 : 0);
+    below.at(row.healthy ? 1 : 0) += is_below ? 1 : 0;
+    if (row.healthy && !is_below) continue;
+    text +=
+        fmt::format("| {} | {} | {} | {} | {} to {} | {} |\n", row.id, row.healthy ? "healthy" : "faulty",
+                    worst.grade, format_figure(worst.measured.gbs()), format_figure(worst.range.low.gbs()),
+                    format_figure(worst.range.high.gbs()), is_below ? grading.findings.front().subject : "");
+  }
+  return text +
+         fmt::format(
+             "\nGraded below expectation: {} of {} faulty rows with a known cause, {} of {} healthy rows.\n",
+             below[0], graded[0], below[1], graded[1]);
+}
+
+}  // namespace busgauge

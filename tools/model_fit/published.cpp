@@ -1,0 +1,103 @@
+#include "tools/model_fit/published.hpp"
+
+#include <algorithm>
+#include <map>
+#include <set>
+
+#include "core/error.hpp"
+#include "formats/system_file.hpp"
+#include "formats/text_file.hpp"
+#include "model/cost/algorithms.hpp"
+#include "model/placement.hpp"
+
+namespace busgauge {
+namespace {
+
+constexpr Bytes largest_corpus_table = 16 * mib;
+
+using PointsById = std::map<std::string, std::vector<PublishedPoint>, std::less<>>;
+
+// system_id,collective,bytes,time_us,busbw_gbs. A figure quoted without its size is no point.
+PointsById read_published_curves(const std::filesystem::path& path) {
+  const std::string text = read_text_file(path, largest_corpus_table);
+  PointsById points;
+  for (const std::string_view line : split(text, '\n')) {
+    const auto cells = split(line, ',');
+    if (cells.size() < 4 || cells[0] == "system_id" || cells[2].empty()) continue;
+    points[std::string(cells[0])].push_back({parse_name<Collective>(cells[1], "collective"),
+                                             parse_bytes(cells[2], line),
+                                             from_us(parse_positive(cells[3], line))});
+  }
+  return points;
+}
+
+std::set<std::string> read_healthy_ids(const std::filesystem::path& path) {
+  const std::string text = read_text_file(path, largest_corpus_table);
+  std::set<std::string> ids;
+  for (const std::string_view line : split(text, '\n')) {
+    if (line.find(",healthy,") != std::string_view::npos) ids.emplace(line.substr(0, line.find(',')));
+  }
+  return ids;
+}
+
+PublishedRow read_published_row(const YamlValue& entry, const PointsById& curves) {
+  PublishedRow row{.id = entry.require("id").text(),
+                   .use = entry.require("use").name<RowUse>(),
+                   .system = system_from_yaml(entry.require("system"))};
+  if (const YamlValue* known = entry.find("known_cause")) row.known_cause = known->boolean();
+  row.footprint = packed_footprint(row.system.gpus(), row.system.gpus_per_node);
+  if (const YamlValue* gpus = entry.find("gpus")) {
+    row.footprint.local_gpus.clear();
+    for (const YamlValue& gpu : gpus->children) {
+      row.footprint.local_gpus.push_back(static_cast<int>(gpu.integer(0, row.system.gpus_per_node - 1)));
+    }
+  }
+  if (const auto found = curves.find(row.id); found != curves.end()) row.points = found->second;
+  if (const YamlValue* figures = entry.find("all_reduce")) {
+    for (const YamlValue& figure : figures->children) {
+      const Bytes bytes = parse_bytes(figure.key, figure.where);
+      const double moved =
+          static_cast<double>(bytes) * bus_factor(Collective::all_reduce, row.footprint.ranks());
+      row.points.push_back(
+          {Collective::all_reduce, bytes, Bandwidth::from_gbs(figure.positive()).time_for(moved)});
+    }
+  }
+  std::ranges::sort(row.points, {},
+                    [](const PublishedPoint& point) { return std::pair(point.collective, point.bytes); });
+  return row;
+}
+
+}  // namespace
+
+std::vector<PublishedRow> read_published(const std::filesystem::path& configurations,
+                                         const std::filesystem::path& corpus) {
+  const PointsById curves = read_published_curves(corpus / "curves" / "curves.csv");
+  const auto healthy = read_healthy_ids(corpus / "curves" / "systems.csv");
+  const YamlValue list = parse_yaml(read_text_file(configurations, mib), configurations);
+  std::vector<PublishedRow> rows;
+  for (const YamlValue& machine : list.require("machines").children) {
+    for (const YamlValue& entry : machine.require("rows").children) {
+      PublishedRow& row = rows.emplace_back(read_published_row(entry, curves));
+      row.machine = machine.require("machine").text();
+      row.machine_class = machine.require("class").name<MachineClass>();
+      row.healthy = healthy.contains(row.id);
+    }
+  }
+  return rows;
+}
+
+std::vector<Estimate> estimates_for(const PublishedRow& row, const CostConstants& constants) {
+  const Links links = links_of(row.system, row.footprint, constants);
+  std::vector<Estimate> estimates;
+  estimates.reserve(row.points.size());
+  while (estimates.size() < row.points.size()) {
+    const Collective collective = row.points[estimates.size()].collective;
+    const ModelledCurve curve(collective, links, constants);
+    for (auto i = estimates.size(); i < row.points.size() && row.points[i].collective == collective; ++i) {
+      estimates.push_back(curve(row.points[i].bytes));
+    }
+  }
+  return estimates;
+}
+
+}  // namespace busgauge
