@@ -19,7 +19,7 @@ constexpr Bandwidth slowest_moving_link = Bandwidth::from_gbps(64e-6);
 Deadline::Deadline(Channel& channel, Seconds timeout)
     : channel_(channel), timeout_(timeout), tick_(std::min(longest_tick, timeout / 6)) {}
 
-void Deadline::observe(const Progress::State& state) {
+void Deadline::observe(const Whereabouts::State& state) {
   const Instant now = instant_now();
   if (now < next_tick()) return;
   const Seconds interval = now - std::exchange(ticked_, now);

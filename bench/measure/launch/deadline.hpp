@@ -4,7 +4,7 @@
 #include <optional>
 
 #include "measure/launch/channel.hpp"
-#include "measure/launch/progress.hpp"
+#include "measure/launch/whereabouts.hpp"
 
 namespace busgauge {
 
@@ -15,7 +15,7 @@ class Deadline {
   Deadline(Channel& channel, Seconds timeout);
 
   // Call it at next_tick(), or more often.
-  void observe(const Progress::State& state);
+  void observe(const Whereabouts::State& state);
   void hear_pulse(int from);
 
   Instant next_tick() const { return ticked_ + tick_; }

@@ -19,11 +19,11 @@ constexpr Seconds probe_limit{2};
 constexpr Seconds message_slack{0.5};
 constexpr Seconds inquiry_tick{0.05};
 
-struct Verdict {
+struct Ruling {
   std::vector<Finding> findings;
   bool alone = false;
 };
-BUSGAUGE_JSON(Verdict, findings, alone)
+BUSGAUGE_JSON(Ruling, findings, alone)
 
 Presence presence_of_silent(Contact contact) {
   switch (contact) {
@@ -70,7 +70,7 @@ void Inquiry::handle(const Message& message) {
     std::ranges::copy(Json::parse(message.body).get<std::vector<PathResult>>(), std::back_inserter(paths_));
     --probers_awaited_;
   } else if (message.topic == Topic::verdict) {
-    const auto verdict = Json::parse(message.body).get<Verdict>();
+    const auto verdict = Json::parse(message.body).get<Ruling>();
     duties_.report(verdict.findings, verdict.alone);
     end_job();
   } else if (message.topic == Topic::end) {
@@ -146,7 +146,7 @@ void Inquiry::start_probes(int leader) {
 void Inquiry::hand_down(const std::vector<Finding>& findings) {
   const int reporter = answers_.begin()->first;
   const bool alone = reporter != 0 && is_cut_off(statuses_);
-  channel_.send(reporter, Topic::verdict, json_text(Json(Verdict{findings, alone})));
+  channel_.send(reporter, Topic::verdict, json_text(Json(Ruling{findings, alone})));
   heard_leader_ = true;
   begin(Stage::following, roll_call_limit);
 }

@@ -1,8 +1,8 @@
 #include <pmix.h>
 
+#include <array>
 #include <atomic>
 #include <cstdlib>
-#include <cstring>
 #include <future>
 
 #include "core/error.hpp"
@@ -17,6 +17,7 @@ namespace {
 
 constexpr const char* pmix_card_key = "busgauge.card";
 constexpr Seconds prompt_fence{0.25};
+constexpr Seconds lookup_limit{2};
 
 template <class Value>
 using Malloced = std::unique_ptr<Value, decltype(&std::free)>;
@@ -33,6 +34,12 @@ pmix_value_t pmix_text(std::string& text) { return {.type = PMIX_STRING, .data =
 Card take_pmix_card(const pmix_value_t& value) {
   const Malloced<char> text(value.data.string, std::free);
   return Json::parse(text.get()).get<Card>();
+}
+
+Finding silent_launcher() {
+  return {Severity::fault, "launcher",
+          "Not every rank has started, and the launcher does not say which is missing.",
+          "Start hostname in place of busgauge, and see which host stays silent."};
 }
 
 class PmixRendezvous : public Rendezvous {
@@ -70,20 +77,17 @@ class PmixRendezvous : public Rendezvous {
   }
 
   std::optional<Finding> meet_those_present() override {
-    if (!published_) {
-      return Finding{
-          Severity::fault, "launcher",
-          "Not every rank has started, or the launcher does not answer; it cannot say which is missing.",
-          "Start hostname in place of busgauge, and see which host stays silent."};
-    }
-    std::vector<pmix_pdata_t> notices(channel_.launch().processes);
-    for (std::size_t i = 0; i < notices.size(); ++i)
-      set_pmix_key(notices[i].key, notice_key(static_cast<int>(i)));
-    PMIx_Lookup(notices.data(), notices.size(), nullptr, 0);  // those that it does not find stay empty
+    if (!published_) return silent_launcher();
     Roster roster = launched_hosts();
-    for (std::size_t i = 0; i < notices.size(); ++i) {
-      Card& card = roster[static_cast<int>(i)];
-      if (notices[i].value.type == PMIX_STRING) card = take_pmix_card(notices[i].value);
+    std::vector<std::future<std::string>> notices;
+    for (int process = 0; process < channel_.launch().processes; ++process)
+      notices.push_back(look_up(process));
+    const Instant end = instant_now() + lookup_limit;
+    for (int process = 0; process < channel_.launch().processes; ++process) {
+      if (notices[process].wait_until(end) != std::future_status::ready) return silent_launcher();
+      const std::string card = notices[process].get();
+      Card& entry = roster[process];
+      if (!card.empty()) entry = Json::parse(card).get<Card>();
     }
     channel_.meet(roster);
     return std::nullopt;
@@ -92,6 +96,23 @@ class PmixRendezvous : public Rendezvous {
  private:
   std::string notice_key(int process) const {
     return fmt::format("{}.{}.{}", pmix_card_key, self_.nspace, process);
+  }
+
+  // The published card, or nothing. One key a call: Open MPI 4 does not answer when it has only some of
+  // several.
+  std::future<std::string> look_up(int process) const {
+    using Promise = std::promise<std::string>;
+    const auto finish = [](pmix_status_t status, pmix_pdata_t* found, std::size_t count, void* context) {
+      const bool has_card = status == PMIX_SUCCESS && count == 1 && found->value.type == PMIX_STRING;
+      std::unique_ptr<Promise>(static_cast<Promise*>(context))
+          ->set_value(has_card ? found->value.data.string : "");
+    };
+    auto promise = std::make_unique<Promise>();
+    std::future<std::string> card = promise->get_future();
+    std::string key = notice_key(process);
+    std::array<char*, 2> keys{key.data(), nullptr};
+    require_pmix(PMIx_Lookup_nb(keys.data(), nullptr, 0, finish, promise.release()), "PMIx_Lookup_nb");
+    return card;
   }
 
   std::future<pmix_status_t> start_fence() {

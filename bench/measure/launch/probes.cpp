@@ -14,7 +14,7 @@ namespace {
 
 struct PathProbe {
   PathResult result;
-  std::optional<Connection> connection;  // empty once the result is final
+  std::optional<PeerConnection> connection;  // empty once the result is final
 
   void advance() {
     if (!connection) return;
@@ -27,14 +27,14 @@ struct PathProbe {
     }
   }
 
-  void send_full_packet(Connection& open) {
+  void send_full_packet(PeerConnection& open) {
     tcp_info info{};
     socklen_t size = sizeof info;
     ::getsockopt(open.socket().get(), IPPROTO_TCP, TCP_INFO, &info, &size);
     result.mtu = static_cast<int>(info.tcpi_pmtu);
     result.state = PathState::large_packets_lost;  // until the echo comes
-    const std::size_t packet = std::max<std::size_t>(info.tcpi_snd_mss, Connection::header_bytes);
-    open.send(Topic::echo, std::string(packet - Connection::header_bytes, '\0'));
+    const std::size_t packet = std::max<std::size_t>(info.tcpi_snd_mss, PeerConnection::header_bytes);
+    open.send(Topic::echo, std::string(packet - PeerConnection::header_bytes, '\0'));
   }
 
   void finish(PathState state) {
@@ -48,7 +48,7 @@ PathProbe start_path_probe(const std::string& own_host, const PathTarget& target
   if (Descriptor socket = start_connecting(target.address, card.port)) {
     probe.result.state = PathState::no_answer;
     probe.connection =
-        Connection::calling(std::move(socket), Connection::anonymous, target.process, card.token);
+        PeerConnection::calling(std::move(socket), PeerConnection::anonymous, target.process, card.token);
   }
   return probe;
 }

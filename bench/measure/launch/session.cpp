@@ -27,14 +27,14 @@ std::unique_ptr<Rendezvous> rendezvous_for(Channel& channel) {
 
 struct Session::Parts {
   explicit Parts(SessionOptions options)
-      : watchdog(channel, progress, options.timeout, std::move(options.report_failure), [this] {
+      : watchdog(channel, whereabouts, options.timeout, std::move(options.report_failure), [this] {
           if (!rendezvous || all_met) return;
           if (const std::optional<Finding> obstacle = rendezvous->meet_those_present())
-            progress.fail(*obstacle);
+            whereabouts.fail(*obstacle);
         }) {}
 
   Channel channel{detect_launch()};
-  Progress progress;
+  Whereabouts whereabouts;
   std::unique_ptr<Rendezvous> rendezvous = rendezvous_for(channel);
   std::atomic<bool> all_met = false;
   Watchdog watchdog;
@@ -55,11 +55,12 @@ Session::Session(SessionOptions options) {
   for (const int neighbour : channel.neighbours()) channel.send(neighbour, Topic::pulse);
   const bool over_mpi = use_mpi && launch().launcher == Launcher::mpi;
   if (over_mpi) initialise_mpi();
-  parts_->team = watched_team(over_mpi ? mpi_team() : channel_team(channel), parts_->progress);
+  enter({.name = "first exchange between ranks", .communicator = "world"});
+  parts_->team = watched_team(over_mpi ? mpi_team() : channel_team(channel), parts_->whereabouts);
 }
 
 Session::~Session() {
-  parts_->progress.begin_team_call();
+  parts_->whereabouts.begin_team_call();
   const bool unwinding = std::uncaught_exceptions() > 0;
   const bool together = parts_->watchdog.leave(unwinding ? std::optional(wait_for_same_error) : std::nullopt);
   if (together && parts_->mpi_is_usable) finish_mpi();
@@ -69,10 +70,10 @@ const Launch& Session::launch() const { return parts_->channel.launch(); }
 
 Team& Session::team() { return *parts_->team; }
 
-void Session::enter(const Phase& phase) { parts_->progress.enter(phase); }
+void Session::enter(const Phase& phase) { parts_->whereabouts.enter(phase); }
 
 void Session::fail(const Finding& finding) {
-  parts_->progress.fail(finding);
+  parts_->whereabouts.fail(finding);
   parts_->channel.wake();
   for (;;) ::pause();
 }

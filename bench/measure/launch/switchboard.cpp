@@ -63,8 +63,9 @@ void Switchboard::send(Message message, int to) {
 
 void Switchboard::send_to_connected(Topic topic) {
   for (auto& entry : lines_) {
-    Connection& connection = entry.second.connection;
-    if (entry.second.assigned && connection.state() == Connection::State::open) connection.send(topic, "");
+    PeerConnection& connection = entry.second.connection;
+    if (entry.second.assigned && connection.state() == PeerConnection::State::open)
+      connection.send(topic, "");
   }
 }
 
@@ -78,7 +79,7 @@ void Switchboard::call(int process) {
     Descriptor socket =
         start_connecting(routes[peer.routes_tried++], card->second.port, channel_segment_bytes);
     if (!socket) continue;
-    Line& line = adopt(Connection::calling(std::move(socket), process_, process, card->second.token));
+    Line& line = adopt(PeerConnection::calling(std::move(socket), process_, process, card->second.token));
     line.assigned = true;
     peer.connections.push_back(&line.connection);
     return;
@@ -86,7 +87,7 @@ void Switchboard::call(int process) {
   calling_.erase(process);
 }
 
-Switchboard::Line& Switchboard::adopt(Connection connection) {
+Switchboard::Line& Switchboard::adopt(PeerConnection connection) {
   watch_descriptor(events_, connection.socket());
   const int descriptor = connection.socket().get();
   return lines_.emplace(descriptor, Line{std::move(connection), instant_now()}).first->second;
@@ -94,7 +95,7 @@ Switchboard::Line& Switchboard::adopt(Connection connection) {
 
 std::vector<Message> Switchboard::pump() {
   while (Descriptor socket = accept_from(listener_)) {
-    adopt(Connection::answering(std::move(socket), process_, token_));
+    adopt(PeerConnection::answering(std::move(socket), process_, token_));
   }
   std::array<epoll_event, 256> ready{};
   const int count = ::epoll_wait(events_.get(), ready.data(), ready.size(), 0);
@@ -110,7 +111,7 @@ std::vector<Message> Switchboard::pump() {
 }
 
 void Switchboard::serve(Line& line) {
-  Connection& connection = line.connection;
+  PeerConnection& connection = line.connection;
   for (Message& message : connection.pump()) {
     if (message.topic == Topic::echo) {
       connection.send(Topic::echo, message.body);
@@ -118,7 +119,7 @@ void Switchboard::serve(Line& line) {
       arrived_.push_back(std::move(message));
     }
   }
-  if (connection.was_open() && connection.peer() != Connection::anonymous) {
+  if (connection.was_open() && connection.peer() != PeerConnection::anonymous) {
     Peer& peer = peers_[connection.peer()];
     if (!std::exchange(line.assigned, true)) peer.connections.push_back(&connection);
     if (peer.outlet == nullptr) peer.outlet = &connection;
@@ -131,8 +132,8 @@ void Switchboard::serve(Line& line) {
 
 void Switchboard::drop(int descriptor) {
   const auto entry = lines_.extract(descriptor);
-  const Connection& connection = entry.mapped().connection;
-  const bool refused = connection.state() == Connection::State::refused;
+  const PeerConnection& connection = entry.mapped().connection;
+  const bool refused = connection.state() == PeerConnection::State::refused;
   if (!entry.mapped().assigned) {
     if (refused && refused_callers_.size() < most_refusals_kept) {
       refused_callers_[connection.peer()] = peer_address(connection.socket());
@@ -145,7 +146,7 @@ void Switchboard::drop(int descriptor) {
   peer.refused_token |= refused;
   if (peer.outlet == &connection) peer.outlet = nullptr;
   // Its last words may still be on a second connection.
-  if (connection.was_open() && std::ranges::none_of(peer.connections, &Connection::was_open)) {
+  if (connection.was_open() && std::ranges::none_of(peer.connections, &PeerConnection::was_open)) {
     peer.ended = true;
     arrived_.push_back({.topic = Topic::closed, .from = connection.peer()});
   }
@@ -166,7 +167,7 @@ Contact Switchboard::contact_with(int process) const {
   const Peer& peer = found->second;
   if (peer.ended) return Contact::ended;
   if (peer.outlet != nullptr) return peer.outlet->delivered() ? Contact::open : Contact::open_but_stalled;
-  if (std::ranges::any_of(peer.connections, &Connection::delivered)) return Contact::unanswered;
+  if (std::ranges::any_of(peer.connections, &PeerConnection::delivered)) return Contact::unanswered;
   if (!peer.connections.empty() || calling_.contains(process)) return Contact::calling;
   if (peer.refused_token) return Contact::wrong_token;
   return peer.rebuffed ? Contact::rebuffed : Contact::none;

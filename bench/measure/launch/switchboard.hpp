@@ -7,7 +7,7 @@
 
 #include "measure/launch/card.hpp"
 #include "measure/launch/clock.hpp"
-#include "measure/launch/connection.hpp"
+#include "measure/launch/peer_connection.hpp"
 
 namespace busgauge {
 
@@ -55,13 +55,13 @@ class Switchboard {
 
  private:
   struct Line {
-    Connection connection;
+    PeerConnection connection;
     Instant made;
     bool assigned = false;  // to its Peer
   };
   struct Peer {
-    std::vector<Connection*> connections;  // open, or being opened by us
-    Connection* outlet = nullptr;          // all messages leave by one connection, and so stay in order
+    std::vector<PeerConnection*> connections;  // open, or being opened by us
+    PeerConnection* outlet = nullptr;          // all messages leave by one connection, and so stay in order
     std::vector<Message> backlog;
     std::size_t routes_tried = 0;
     Instant next_call;
@@ -70,7 +70,7 @@ class Switchboard {
     bool ended = false;
   };
 
-  Line& adopt(Connection connection);
+  Line& adopt(PeerConnection connection);
   void serve(Line& line);
   void drop(int descriptor);
   void call(int process);

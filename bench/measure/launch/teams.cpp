@@ -72,35 +72,36 @@ class ChannelTeam : public Team {
 
 class WatchedTeam : public Team {
  public:
-  WatchedTeam(std::unique_ptr<Team> team, Progress& progress) : team_(std::move(team)), progress_(progress) {}
+  WatchedTeam(std::unique_ptr<Team> team, Whereabouts& whereabouts)
+      : team_(std::move(team)), whereabouts_(whereabouts) {}
 
   int process() const override { return team_->process(); }
   int size() const override { return team_->size(); }
 
   std::vector<std::string> all_gather(const std::string& mine) override {
-    progress_.begin_team_call();
+    whereabouts_.begin_team_call();
     std::vector<std::string> texts = team_->all_gather(mine);
-    progress_.end_team_call();
+    whereabouts_.end_team_call();
     return texts;
   }
 
   void maximum(std::span<double> values) override {
-    progress_.begin_team_call();
+    whereabouts_.begin_team_call();
     team_->maximum(values);
-    progress_.end_team_call();
+    whereabouts_.end_team_call();
   }
 
  private:
   std::unique_ptr<Team> team_;
-  Progress& progress_;
+  Whereabouts& whereabouts_;
 };
 
 }  // namespace
 
 std::unique_ptr<Team> channel_team(Channel& channel) { return std::make_unique<ChannelTeam>(channel); }
 
-std::unique_ptr<Team> watched_team(std::unique_ptr<Team> team, Progress& progress) {
-  return std::make_unique<WatchedTeam>(std::move(team), progress);
+std::unique_ptr<Team> watched_team(std::unique_ptr<Team> team, Whereabouts& whereabouts) {
+  return std::make_unique<WatchedTeam>(std::move(team), whereabouts);
 }
 
 }  // namespace busgauge

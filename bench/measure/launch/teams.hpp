@@ -3,7 +3,7 @@
 #include <memory>
 
 #include "measure/launch/channel.hpp"
-#include "measure/launch/progress.hpp"
+#include "measure/launch/whereabouts.hpp"
 #include "measure/team.hpp"
 
 namespace busgauge {
@@ -12,6 +12,6 @@ namespace busgauge {
 std::unique_ptr<Team> channel_team(Channel& channel);
 
 // The same team, with each call marked as progress.
-std::unique_ptr<Team> watched_team(std::unique_ptr<Team> team, Progress& progress);
+std::unique_ptr<Team> watched_team(std::unique_ptr<Team> team, Whereabouts& whereabouts);
 
 }  // namespace busgauge

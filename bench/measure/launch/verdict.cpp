@@ -70,9 +70,10 @@ Finding loss_finding(Statuses lost, const Phase& phase) {
               fmt::format("{} called with another token and was refused.", who),
               "Give every rank the same BUSGAUGE_TOKEN, and each job a MASTER_PORT of its own."};
     case Presence::ended:
-      return {Severity::fault, host,
-              fmt::format("{} ended without a word in {}: killed, or crashed.", who, when),
-              fmt::format("sudo dmesg -T | grep -iE 'killed process|segfault|xid'  # on {}", host)};
+      return {
+          Severity::fault, host,
+          fmt::format("{} ended in {}: it was killed, crashed, or printed an error of its own.", who, when),
+          fmt::format("sudo dmesg -T | grep -iE 'killed process|segfault|xid'  # on {}", host)};
     case Presence::stopped:
       return {
           Severity::fault, host,

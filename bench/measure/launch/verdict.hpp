@@ -9,7 +9,7 @@
 
 #include "core/json.hpp"
 #include "measure/launch/paths.hpp"
-#include "measure/launch/progress.hpp"
+#include "measure/launch/whereabouts.hpp"
 
 namespace busgauge {
 

@@ -22,10 +22,10 @@ constexpr Seconds wake_after_deadline{6};
 
 }  // namespace
 
-Watchdog::Watchdog(Channel& channel, Progress& progress, Seconds timeout, Report report,
+Watchdog::Watchdog(Channel& channel, Whereabouts& whereabouts, Seconds timeout, Report report,
                    std::function<void()> complete_roster)
     : channel_(channel),
-      progress_(progress),
+      whereabouts_(whereabouts),
       timeout_(timeout),
       report_(std::move(report)),
       complete_roster_(std::move(complete_roster)),
@@ -63,7 +63,7 @@ void Watchdog::watch() {
       signals_.continue_after(timeout_ + wake_after_deadline);
     for (const Message& message : channel_.wait(next)) handle(message);
     if (!inquiry_) {
-      const Progress::State state = progress_.state();
+      const Whereabouts::State state = whereabouts_.state();
       deadline_.observe(state);
       const bool in_trouble = deadline_.has_passed() || state.failure || !Signals::received().empty();
       if (in_trouble && released_)
@@ -115,7 +115,7 @@ Inquiry& Watchdog::open_inquiry() {
 }
 
 ProcessStatus Watchdog::own_status() const {
-  const Progress::State state = progress_.state();
+  const Whereabouts::State state = whereabouts_.state();
   ProcessStatus status{.process = channel_.launch().process,
                        .host = channel_.launch().host,
                        .phase = state.phase,

@@ -21,7 +21,7 @@ class Watchdog {
   using Report = std::function<void(const std::vector<Finding>&)>;
 
   // `complete_roster` is called before a roll call.
-  Watchdog(Channel& channel, Progress& progress, Seconds timeout, Report report,
+  Watchdog(Channel& channel, Whereabouts& whereabouts, Seconds timeout, Report report,
            std::function<void()> complete_roster);
   Watchdog(const Watchdog&) = delete;
   Watchdog& operator=(const Watchdog&) = delete;
@@ -40,7 +40,7 @@ class Watchdog {
   void report(const std::vector<Finding>& findings, bool alone) const;
 
   Channel& channel_;
-  Progress& progress_;
+  Whereabouts& whereabouts_;
   Seconds timeout_;
   Report report_;
   std::function<void()> complete_roster_;

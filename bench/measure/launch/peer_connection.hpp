@@ -14,14 +14,14 @@ namespace busgauge {
 //   callee: challenge  a random number
 //   caller: hello      who calls whom, another random number, and an HMAC of all that
 //   callee: welcome    a second HMAC of the same, or a refusal
-class Connection {
+class PeerConnection {
  public:
   enum class State { opening, open, refused, closed };
   static constexpr int anonymous = -1;            // a caller that is no end of the channel, such as a probe
   static constexpr std::size_t header_bytes = 5;  // of each message: its length and topic
 
-  static Connection calling(Descriptor socket, int caller, int callee, std::string token);
-  static Connection answering(Descriptor socket, int callee, std::string token);
+  static PeerConnection calling(Descriptor socket, int caller, int callee, std::string token);
+  static PeerConnection answering(Descriptor socket, int callee, std::string token);
 
   // Never blocks: what the socket does not take goes out in later calls of pump().
   void send(Topic topic, std::string_view body);
@@ -41,7 +41,7 @@ class Connection {
   bool delivered() const;
 
  private:
-  Connection(Descriptor socket, bool is_caller, int caller, int callee, std::string token);
+  PeerConnection(Descriptor socket, bool is_caller, int caller, int callee, std::string token);
 
   void flush();
   void take_frames(std::vector<Message>& messages);

@@ -14,7 +14,7 @@ namespace busgauge {
 using JobStep = std::pair<std::uint64_t, std::uint64_t>;
 
 // What the main thread tells the watchdog.
-class Progress {
+class Whereabouts {
  public:
   struct State {
     Phase phase;

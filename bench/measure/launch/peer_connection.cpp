@@ -1,4 +1,4 @@
-#include "measure/launch/connection.hpp"
+#include "measure/launch/peer_connection.hpp"
 
 #include <arpa/inet.h>
 #include <linux/sockios.h>
@@ -23,25 +23,25 @@ constexpr std::size_t longest_handshake_body = 256;  // all that a stranger can 
 
 }  // namespace
 
-Connection::Connection(Descriptor socket, bool is_caller, int caller, int callee, std::string token)
+PeerConnection::PeerConnection(Descriptor socket, bool is_caller, int caller, int callee, std::string token)
     : socket_(std::move(socket)),
       is_caller_(is_caller),
       caller_(caller),
       callee_(callee),
       token_(std::move(token)) {}
 
-Connection Connection::calling(Descriptor socket, int caller, int callee, std::string token) {
+PeerConnection PeerConnection::calling(Descriptor socket, int caller, int callee, std::string token) {
   return {std::move(socket), true, caller, callee, std::move(token)};
 }
 
-Connection Connection::answering(Descriptor socket, int callee, std::string token) {
-  Connection connection(std::move(socket), false, anonymous, callee, std::move(token));
+PeerConnection PeerConnection::answering(Descriptor socket, int callee, std::string token) {
+  PeerConnection connection(std::move(socket), false, anonymous, callee, std::move(token));
   connection.transcript_ = random_secret();
   connection.send(Topic::challenge, connection.transcript_);
   return connection;
 }
 
-void Connection::send(Topic topic, std::string_view body) {
+void PeerConnection::send(Topic topic, std::string_view body) {
   if (body.size() > std::numeric_limits<std::uint32_t>::max()) {
     throw RunError("a message between ranks is limited to 4 GiB");
   }
@@ -53,7 +53,7 @@ void Connection::send(Topic topic, std::string_view body) {
 }
 
 // Errors are left to the reading side, which must first get what the peer sent before it went.
-void Connection::flush() {
+void PeerConnection::flush() {
   while (written_ < outgoing_.size()) {
     const ssize_t sent =
         ::send(socket_.get(), outgoing_.data() + written_, outgoing_.size() - written_, MSG_NOSIGNAL);
@@ -64,7 +64,7 @@ void Connection::flush() {
   written_ = 0;
 }
 
-std::vector<Message> Connection::pump() {
+std::vector<Message> PeerConnection::pump() {
   flush();
   std::vector<Message> messages;
   std::array<char, 1 << 16> buffer;
@@ -82,7 +82,7 @@ std::vector<Message> Connection::pump() {
   return messages;
 }
 
-void Connection::take_frames(std::vector<Message>& messages) {
+void PeerConnection::take_frames(std::vector<Message>& messages) {
   std::string_view rest = incoming_;
   while (alive() && rest.size() >= header_bytes) {
     std::uint32_t size = 0;
@@ -103,7 +103,7 @@ void Connection::take_frames(std::vector<Message>& messages) {
   incoming_.erase(0, incoming_.size() - rest.size());
 }
 
-void Connection::shake_hands(const Message& message) {
+void PeerConnection::shake_hands(const Message& message) {
   if (is_caller_ && message.topic == Topic::challenge && transcript_.empty()) {
     const std::string claim = fmt::format("{} {} {}", caller_, callee_, random_secret());
     transcript_ = message.body + ' ' + claim;
@@ -118,7 +118,7 @@ void Connection::shake_hands(const Message& message) {
   }
 }
 
-void Connection::check_hello(std::string_view hello) {
+void PeerConnection::check_hello(std::string_view hello) {
   const std::vector<std::string_view> fields = words(hello);
   if (fields.size() != 4 || fields[1] != std::to_string(callee_)) {
     state_ = State::closed;
@@ -135,11 +135,11 @@ void Connection::check_hello(std::string_view hello) {
   }
 }
 
-bool Connection::was_rebuffed() const {
+bool PeerConnection::was_rebuffed() const {
   return !alive() && !was_open_ && error_ != EHOSTUNREACH && error_ != ENETUNREACH && error_ != ETIMEDOUT;
 }
 
-bool Connection::delivered() const {
+bool PeerConnection::delivered() const {
   int unacknowledged = 0;
   ::ioctl(socket_.get(), SIOCOUTQ, &unacknowledged);
   return unacknowledged == 0 && !peer_address(socket_).empty();
