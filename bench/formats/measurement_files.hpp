@@ -6,13 +6,12 @@
 #include <optional>
 #include <span>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "core/measurements.hpp"
 
 namespace busgauge {
-
-inline constexpr int most_ranks_in_a_file = 1 << 20;
 
 // For logs and tables that do not say these themselves. What a file does say wins.
 struct ReaderOptions {
@@ -24,6 +23,9 @@ struct ReaderOptions {
 // every group has two or more ranks. Only a result file may come back without points.
 // Wrong data is a fault in Run::findings, and its points have DataCheck::failed.
 Run read_measurements(const std::filesystem::path& path, const ReaderOptions& options = {});
+
+// The same for a file's text. `label` stands for the file.
+Run parse_measurements(std::string_view text, const std::string& label, const ReaderOptions& options = {});
 
 // The files directly in a folder, by name, without hidden ones, reports, scripts and system files.
 // InputError if there are none.

@@ -50,6 +50,6 @@ class ResultWriter {
 };
 
 // Points come out ordered by group, operation and size. `label` names the file in errors.
-Run parse_result_file(std::string text, const std::string& label);
+Run parse_result_file(std::string_view text, const std::string& label);
 
 }  // namespace busgauge

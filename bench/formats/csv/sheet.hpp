@@ -1,0 +1,31 @@
+#pragma once
+
+// A table as spreadsheets save it: any of three separators, titles above the header, blank rows.
+
+#include <functional>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace busgauge {
+
+struct SheetStart {
+  std::string_view text;  // from the header on
+  std::size_t line = 1;   // of the header
+  char separator = ',';
+};
+
+// The first of the leading lines in which two or more cells have one of these titles.
+std::optional<SheetStart> find_sheet_header(std::string_view text, std::span<const std::string_view> titles);
+
+// "time_us" for "Time (us)".
+std::string column_key(std::string_view title);
+
+// Calls `take` for the header and each later row that is not blank, with trimmed cells. An InputError that it
+// throws gets the file and line put before it.
+void read_sheet_rows(const SheetStart& sheet, const std::string& label,
+                     const std::function<void(std::span<const std::string> cells)>& take);
+
+}  // namespace busgauge

@@ -1,0 +1,75 @@
+#include "formats/csv/sheet_numbers.hpp"
+
+#include <algorithm>
+
+#include "core/error.hpp"
+#include "core/text.hpp"
+
+namespace busgauge {
+namespace {
+
+constexpr std::size_t digits_in_a_group = 3;
+
+bool only_digits(std::string_view text) {
+  return !text.empty() && text.find_first_not_of("0123456789") == std::string_view::npos;
+}
+
+// "1,048,576" for ','.
+bool is_grouped_by(std::string_view text, char mark) {
+  const auto groups = split(text, mark);
+  if (groups.size() < 2 || groups[0].size() > digits_in_a_group || groups[0].starts_with('0')) return false;
+  const auto is_full = [](std::string_view group) { return group.size() == digits_in_a_group; };
+  return std::ranges::all_of(groups, only_digits) && std::all_of(groups.begin() + 1, groups.end(), is_full);
+}
+
+// French sheets group digits with spaces, which do not break, and Swiss ones with apostrophes.
+std::string with_plain_spaces(std::string_view cell) {
+  std::string text(cell);
+  for (const std::string_view space : {"\u00a0", "\u202f", "\u2019", "'"}) {
+    for (std::size_t at = 0; (at = text.find(space, at)) != std::string::npos;)
+      text.replace(at, space.size(), " ");
+  }
+  return std::string(trim(text));
+}
+
+constexpr char other_mark(char mark) { return mark == '.' ? ',' : '.'; }
+
+}  // namespace
+
+std::optional<char> decimal_mark_shown(std::string_view cell) {
+  const std::size_t last = cell.find_last_of(".,");
+  if (last == std::string_view::npos) return std::nullopt;
+  const char mark = cell[last];
+  if (!is_grouped_by(cell, mark)) return mark;
+  return cell.find(mark) < last ? std::optional(other_mark(mark)) : std::nullopt;
+}
+
+std::string plain_decimal(std::string_view cell, std::optional<char> decimal_mark, std::string_view what) {
+  if (only_digits(cell)) return std::string(cell);
+  std::string text = with_plain_spaces(cell);
+  if (const auto shown = decimal_mark_shown(text)) decimal_mark = shown;
+  if (!decimal_mark && text.find_first_of(".,") != std::string::npos) {
+    throw InputError(
+        "{}: '{}' may have decimals or a thousands mark, and no other row tells which; save the "
+        "column without thousands marks and with one or two decimals",
+        what, text);
+  }
+  const char mark = decimal_mark.value_or('.');
+  const std::size_t decimals = std::min(text.find(mark), text.size());
+  std::string whole = text.substr(0, decimals);
+  for (const char grouping : {other_mark(mark), ' '}) {
+    if (is_grouped_by(whole, grouping)) std::erase(whole, grouping);
+  }
+  return decimals < text.size() ? whole + '.' + text.substr(decimals + 1) : whole;
+}
+
+std::string plain_whole_number(std::string_view cell) {
+  std::string text = plain_decimal(cell, is_grouped_by(cell, ',') ? '.' : ',', "");
+  // A column that is formatted with decimals: "8.00".
+  const std::size_t point = text.find('.');
+  if (point != std::string::npos && text.find_first_not_of('0', point + 1) == std::string::npos)
+    text.erase(point);
+  return text;
+}
+
+}  // namespace busgauge

@@ -1,0 +1,213 @@
+#include "formats/nccl_tests/identify.hpp"
+
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include "core/error.hpp"
+#include "formats/read_points.hpp"
+
+namespace busgauge {
+namespace {
+
+constexpr auto programs_not_read = name_list("gather", "scatter", "hypercube", "alltoallv");
+
+// How far a printed bandwidth may be from the true one. `generous` is for checking what the log says
+// outright, and allows for figures that were retyped or rounded twice.
+enum class Rounding { as_printed, generous };
+
+double rounding_error(double gbs, Rounding rounding) {
+  if (rounding == Rounding::generous) return 0.011 + 0.001 * gbs;
+  return gbs < 1000 ? 0.005 : 0.05;  // six characters hold two decimals up to 999.99
+}
+
+Interval<double> bus_factor_range(const LoggedRow& row, Rounding rounding) {
+  const double alg_error = rounding_error(row.algbw, rounding);
+  const double bus_error = rounding_error(row.busbw, rounding);
+  return {(row.busbw - bus_error) / (row.algbw + alg_error),
+          row.algbw > alg_error ? (row.busbw + bus_error) / (row.algbw - alg_error) : INFINITY};
+}
+
+Bytes chunks_in(const LoggedRow& row) { return row.size / (row.count * element_bytes(row.type)); }
+
+// The rank counts that the row allows; low > high if none.
+Interval<double> rank_range(Collective collective, const LoggedRow& row, Rounding rounding) {
+  const CollectiveTraits& traits = traits_of(collective);
+  if (const auto chunks = static_cast<double>(chunks_in(row)); traits.chunked && chunks > 1)
+    return {chunks, chunks};
+  if (traits.ring_passes == 0) return {1, INFINITY};
+  const double passes = traits.ring_passes;
+  const auto ranks_at = [&](double factor) {
+    return factor < passes ? passes / (passes - factor) : INFINITY;
+  };
+  const Interval<double> factor = bus_factor_range(row, rounding);
+  return {std::ceil(ranks_at(factor.low)), std::floor(ranks_at(factor.high))};
+}
+
+bool within(const Interval<double>& range, double value) { return range.low <= value && value <= range.high; }
+
+// The ranks of the first communicator, by the list of devices; 0 without a list. A paste may skip its middle.
+int listed_ranks(const LoggedLaunch& launch) {
+  if (launch.devices.empty()) return 0;
+  std::vector<int> ranks;
+  for (const LoggedDevice& device : launch.devices) ranks.push_back(device.rank);
+  std::ranges::sort(ranks);
+  if (ranks.size() > 1 && ranks.back() == 0) {
+    throw InputError(
+        "these are {} separate jobs of a single rank each, which measure no link; nccl-tests was built "
+        "without "
+        "MPI=1, or the launcher does not match its MPI",
+        ranks.size());
+  }
+  if (std::ranges::adjacent_find(ranks) != ranks.end()) {
+    throw InputError("ranks are listed twice, so several jobs printed here at once; give each its own file");
+  }
+  const auto in_first_group =
+      std::ranges::count(launch.devices, launch.devices[0].group, &LoggedDevice::group);
+  return in_first_group < std::ssize(ranks) ? static_cast<int>(in_first_group) : ranks.back() + 1;
+}
+
+bool columns_fit(Collective collective, const LoggedLaunch& launch, const LoggedRow& row) {
+  const CollectiveTraits& traits = traits_of(collective);
+  const bool reduces = row.reduction.value_or(Reduction::none) != Reduction::none;
+  const bool before_2022 = launch.columns && !launch.columns->counts_wrong;
+  // sendrecv reduces nothing, yet has printed "sum" since the columns became the same for all.
+  if (reduces != (collective == Collective::sendrecv ? !before_2022 : traits.reduces)) return false;
+  if ((row.root >= 0) != traits.rooted || (chunks_in(row) > 1) != traits.chunked) return false;
+
+  const auto ran = [](LoggedCheck check) {
+    return check == LoggedCheck::zero || check == LoggedCheck::nonzero;
+  };
+  if (ran(row.check) && row.in_place_check != LoggedCheck::absent &&
+      ran(row.in_place_check) != traits.can_be_in_place) {
+    return false;
+  }
+  const Interval<double> factor = bus_factor_range(row, Rounding::generous);
+  if (traits.ring_passes == 0) return within(factor, 1);
+  if (!traits.chunked) return true;
+  // Until June 2020, algbw already held the factor.
+  const int chunks = static_cast<int>(std::min<Bytes>(chunks_in(row), most_ranks_in_a_file));
+  return within(factor, bus_factor(collective, chunks)) || (before_2022 && within(factor, 1));
+}
+
+std::vector<Collective> collectives_that_fit(const LoggedLaunch& launch, const LoggedRow& row, int listed) {
+  std::vector<Collective> fitting;
+  for (const Collective collective : all_values<Collective>()) {
+    if (columns_fit(collective, launch, row) &&
+        rank_range(collective, row, Rounding::generous).high >= listed) {
+      fitting.push_back(collective);
+    }
+  }
+  return fitting;
+}
+
+bool file_name_says(Collective collective, const std::string& file_name) {
+  return without_separators(file_name).find(without_separators(name_of(collective))) != std::string::npos;
+}
+
+void refuse_if_not_read(std::string_view program) {
+  if (find_name(program, programs_not_read)) throw InputError("busgauge has no {} collective", program);
+}
+
+LaunchIdentity settle_collective(const LoggedLaunch& launch, const LoggedRow& row, int listed,
+                                 const std::string& file_name, const ReaderOptions& options) {
+  const std::string_view program = std::string_view(launch.program).substr(0, launch.program.find("_perf"));
+  if (const auto named = find_collective(program)) return {*named};
+  refuse_if_not_read(program);
+
+  std::vector<Collective> fitting = collectives_that_fit(launch, row, listed);
+  if (fitting.empty() || launch.mentioned == "alltoallv") refuse_if_not_read(launch.mentioned);
+  if (fitting.empty()) {
+    throw InputError("the log does not name its collective, and its columns fit none of {}",
+                     fmt::join(enum_names<Collective>, ", "));
+  }
+  if (fitting.size() == 1) return {fitting[0]};
+  for (const auto hint : {find_collective(launch.mentioned), options.collective}) {
+    if (hint && std::ranges::count(fitting, *hint) > 0) return {*hint};
+  }
+  const std::string choices = fmt::format("{}", fmt::join(fitting, " or "));
+  std::erase_if(fitting, [&](Collective collective) { return !file_name_says(collective, file_name); });
+  if (fitting.size() == 1) return {.collective = fitting[0], .named_by_file = true};
+  throw InputError(
+      "the log does not name its collective, and its numbers fit {}; say which with --log-collective",
+      choices);
+}
+
+int settle_ranks(Collective collective, const LoggedRow& row, int listed, const ReaderOptions& options) {
+  const Interval<double> possible = rank_range(collective, row, Rounding::generous);
+  if (listed > 0 && within(possible, listed)) return listed;
+  if (possible.high < listed || possible.low > std::min<double>(possible.high, most_ranks_in_a_file)) {
+    throw InputError("algbw {} and busbw {} at {} bytes do not fit {} on {} ranks", row.algbw, row.busbw,
+                     row.size, collective, listed > 0 ? std::to_string(listed) : "any number of");
+  }
+  const Interval<double> exact = rank_range(collective, row, Rounding::as_printed);
+  if (exact.low == exact.high && exact.low <= most_ranks_in_a_file) return static_cast<int>(exact.low);
+  if (!options.ranks) {
+    throw InputError(
+        "the log does not list all its ranks, and its numbers do not settle how many there were; "
+        "give the count with --log-ranks");
+  }
+  if (!within(possible, *options.ranks)) {
+    throw InputError("algbw {} and busbw {} do not fit --log-ranks {}", row.algbw, row.busbw, *options.ranks);
+  }
+  return *options.ranks;
+}
+
+bool time_gives_algbw(const LoggedRow& row, const LaunchIdentity& identity) {
+  static constexpr double coarsest_time = 0.05;  // "1.0e+07"
+  const double gbs =
+      Bandwidth(static_cast<double>(row.size), from_us(row.time * identity.microseconds_a_unit)).gbs();
+  const auto near = [&](double value) {
+    return std::abs(value - row.algbw) <=
+           rounding_error(row.algbw, Rounding::generous) + coarsest_time * value;
+  };
+  const bool old_definition = row.algbw == row.busbw && traits_of(identity.collective).chunked;
+  return near(gbs) || (old_definition && near(gbs * bus_factor(identity.collective, identity.ranks)));
+}
+
+[[noreturn]] void refuse_single_rank() {
+  throw InputError(
+      "the job had a single rank, which measures no link; start it with -g, or under mpirun with a "
+      "build that has MPI=1");
+}
+
+// The row with the most significant digits.
+const LoggedRow& fastest_row(const LoggedLaunch& launch) {
+  const LoggedRow* fastest = nullptr;
+  for (const LoggedRow& row : launch.rows) {
+    if (row.count > 0 && row.size > 0 && (fastest == nullptr || row.algbw >= fastest->algbw)) fastest = &row;
+  }
+  if (fastest != nullptr) return *fastest;
+  throw InputError("{}", launch.rows.empty() ? "the log has no result rows" : "every row has a count of 0");
+}
+
+}  // namespace
+
+LaunchIdentity identify_launch(const LoggedLaunch& launch, const std::string& file_name,
+                               const ReaderOptions& options) {
+  static constexpr double microseconds_a_millisecond = 1000;
+  const int listed = listed_ranks(launch);
+  const LoggedRow& row = fastest_row(launch);
+  if (row.busbw == 0 && bus_factor_range(row, Rounding::generous).high < 0.5) refuse_single_rank();
+  if (launch.columns && launch.columns->cpu_time) {
+    throw InputError(
+        "the cputime column (-C 1) is the time to enqueue an operation, not to finish it; run "
+        "nccl-tests again without -C");
+  }
+  LaunchIdentity identity = settle_collective(launch, row, listed, file_name, options);
+  identity.ranks = settle_ranks(identity.collective, row, listed, options);
+  if (identity.ranks < 2) refuse_single_rank();
+
+  if (launch.columns && launch.columns->milliseconds)
+    identity.microseconds_a_unit = microseconds_a_millisecond;
+  identity.columns_agree = time_gives_algbw(row, identity);
+  if (!identity.columns_agree && !launch.columns) {
+    throw InputError(
+        "the times do not give the bandwidths beside them, so they may be cputime or milliseconds; "
+        "include the line of column titles");
+  }
+  return identity;
+}
+
+}  // namespace busgauge

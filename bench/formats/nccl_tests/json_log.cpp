@@ -1,0 +1,141 @@
+// The file that nccl-tests writes with -J, versions 1 to 3.
+
+#include <limits>
+
+#include "core/calendar.hpp"
+#include "core/numbers.hpp"
+#include "core/settings.hpp"
+#include "formats/json_record.hpp"
+#include "formats/nccl_tests/notices.hpp"
+#include "formats/read_points.hpp"
+
+namespace busgauge {
+namespace {
+
+constexpr std::uint64_t newest_json_log_version = 3;
+constexpr int most_gpus_of_a_process = 1024;
+
+std::vector<std::string_view> json_log_texts(const JsonRecord& record, std::string_view key) {
+  std::vector<std::string_view> texts;
+  if (!record.find(key)) return texts;
+  for (const JsonValue item : record.get<JsonArray>(key))
+    texts.push_back(json_as<std::string_view>(item, key));
+  return texts;
+}
+
+// The file lists only the first GPU of each process.
+std::vector<LoggedDevice> json_log_devices(const JsonRecord& config) {
+  static constexpr std::size_t longest_name = 256;
+  const int gpus_each =
+      config.integer("nthreads", most_gpus_of_a_process) * config.integer("ngpus", most_gpus_of_a_process);
+  std::vector<LoggedDevice> devices;
+  for (const JsonValue value : config.get<JsonArray>("devices")) {
+    const JsonRecord first(value, "devices");
+    if (devices.size() + gpus_each > most_ranks_in_a_file) {
+      throw InputError("more than {} ranks", most_ranks_in_a_file);
+    }
+    const auto text = [&](std::string_view key) { return first.text(key).substr(0, longest_name); };
+    for (int gpu = 0; gpu < gpus_each; ++gpu) {
+      devices.push_back({.rank = static_cast<int>(devices.size()),
+                         .group = first.integer("group", most_ranks_in_a_file),
+                         .host = text("hostname"),
+                         .index = first.integer("device", most_ranks_in_a_file) + gpu,
+                         .bus_id = gpu == 0 ? text("device_hex") : "",
+                         .name = text("device_info")});
+    }
+  }
+  return devices;
+}
+
+LoggedCheck json_log_check(const JsonRecord& half) {
+  if (!half.find("nwrong")) return LoggedCheck::not_applicable;
+  return half.get<double>("nwrong") == 0 ? LoggedCheck::zero : LoggedCheck::nonzero;
+}
+
+void add_json_log_row(const JsonRecord& result, LoggedLaunch& launch) {
+  LoggedRow row{.size = result.get<std::uint64_t>("size"), .count = result.get<std::uint64_t>("count")};
+  if (std::max(row.size, row.count) > largest_point)
+    throw InputError("{} bytes is not a possible size", row.size);
+  if (row.count == 0) return;
+  const auto type = result.get<std::string_view>("type");
+  row.type = static_cast<DataType>(require_name(type, nccl_tests_type_names, "data type"));
+  if (!trim(result.get<std::string_view>("redop")).empty()) row.reduction = result.get<Reduction>("redop");
+  row.root = whole_number<int>(trim(result.get<std::string_view>("root"))).value_or(-1);
+
+  const JsonRecord half = result.record("out_of_place");
+  if (half.find("cpu_time")) launch.columns->cpu_time = true;
+  row.time = half.get<double>(launch.columns->cpu_time ? "cpu_time" : "time");
+  if (!is_plausible_time(row.time)) throw InputError("{} us is not a possible time", row.time);
+  row.algbw = half.get<double>("alg_bw");
+  row.busbw = half.get<double>("bus_bw");
+  row.check = json_log_check(half);
+  if (result.find("in_place")) row.in_place_check = json_log_check(result.record("in_place"));
+  launch.rows.push_back(row);
+}
+
+void read_json_log_footer(const JsonRecord& top, LoggedLaunch& launch) {
+  if (top.find("out_of_bounds")) {
+    launch.has_footer = true;
+    launch.wrong_data = top.record("out_of_bounds").get<std::uint64_t>("count") > 0;
+  }
+  // The second spelling is that of files from before February 2026.
+  for (const std::string_view key : {"average_bus_bandwidth", "average_bus_bandwidith"}) {
+    if (top.find(key)) launch.below_minimum = top.record(key).text("okay") == "false";
+  }
+}
+
+NcclTestsLog read_json_log(const JsonRecord& top, const std::string& label) {
+  if (!top.find("results") || !top.find("config")) {
+    throw InputError("this JSON is neither a result file nor nccl-tests' (it lacks 'config' or 'results')");
+  }
+  if (const auto version = top.get_or<std::uint64_t>("version", 1); version > newest_json_log_version) {
+    throw InputError("nccl-tests JSON version {} is newer than {}; read its text output instead", version,
+                     newest_json_log_version);
+  }
+  const JsonRecord config = top.record("config");
+  LoggedLaunch launch{.where = label,
+                      .has_banner = true,
+                      .graph = config.get_or<double>("graph", 0) > 0,
+                      .devices = json_log_devices(config),
+                      .columns = LoggedColumns{}};
+  if (const auto arguments = json_log_texts(top, "args"); !arguments.empty()) {
+    launch.program = arguments[0].substr(arguments[0].find_last_of("/\\") + 1);
+  }
+  std::size_t index = 0;
+  for (const JsonValue result : top.get<JsonArray>("results")) {
+    try {
+      add_json_log_row({result, "results"}, launch);
+    } catch (const InputError& error) {
+      throw InputError("results[{}]: {}", index, error.what());
+    }
+    ++index;
+  }
+  read_json_log_footer(top, launch);
+
+  // "env" is the whole environment, credentials and all.
+  NcclTestsLog log{.started = parse_utc(top.get_or<std::string_view>("start_time", "")),
+                   .settings = speed_settings(json_log_texts(top, "env"))};
+  if (top.find("nccl_version")) {
+    log.versions["nccl"] = dotted_nccl_version(top.integer("nccl_version", std::numeric_limits<int>::max()));
+  }
+  log.launches.push_back(std::move(launch));
+  return log;
+}
+
+}  // namespace
+
+NcclTestsLog parse_nccl_tests_json(std::string_view text, const std::string& label) {
+  JsonParser parser;
+  JsonValue top;
+  if (const auto error = parser.parse(text, top); error != simdjson::SUCCESS) {
+    throw InputError("{}: the JSON is damaged, or cut short by a run that did not finish: {}", label,
+                     simdjson::error_message(error));
+  }
+  try {
+    return read_json_log({top, "the file"}, label);
+  } catch (const InputError& error) {
+    throw InputError("{}: {}", label, error.what());
+  }
+}
+
+}  // namespace busgauge

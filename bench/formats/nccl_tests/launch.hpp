@@ -1,0 +1,78 @@
+#pragma once
+
+// One launch of an nccl-tests program, as its text or its JSON tells it and before any judgement.
+
+#include <chrono>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "core/collectives.hpp"
+
+namespace busgauge {
+
+struct LoggedDevice {
+  int rank = 0;
+  int group = 0;  // under NCCL_TESTS_SPLIT
+  std::string host;
+  int index = 0;  // among the GPUs that its process sees
+  std::string bus_id;
+  std::string name;
+};
+
+// The "#wrong" column; "error" or "res" before August 2022.
+enum class LoggedCheck { absent, not_applicable, zero, nonzero };
+
+// The figures are those of the out-of-place half.
+struct LoggedRow {
+  Bytes size = 0;
+  std::uint64_t count = 0;
+  DataType type = DataType::fp32;
+  std::optional<Reduction> reduction;  // empty where the column is blank or absent
+  int root = -1;
+  double time = 0;  // microseconds; milliseconds in 2017
+  double algbw = 0;
+  double busbw = 0;
+  LoggedCheck check = LoggedCheck::absent;
+  LoggedCheck in_place_check = LoggedCheck::absent;
+};
+
+// What the line above the table says. A paste may lack that line.
+struct LoggedColumns {
+  bool root = true;
+  bool cpu_time = false;
+  bool per_iteration = false;
+  bool milliseconds = false;
+  bool counts_wrong = true;  // false: the column is the largest difference, which need not be zero
+};
+
+struct LoggedLaunch {
+  std::string where;      // "a.log:12", for messages
+  std::string program;    // as the launch names itself: "all_reduce_perf"
+  std::string mentioned;  // the program that the lines before it name, as a job script's would
+  bool has_banner = false;
+  bool graph = false;
+  std::vector<LoggedDevice> devices;
+  std::optional<LoggedColumns> columns;
+  std::vector<LoggedRow> rows;
+  std::string damage;      // the first row that cannot be read: where, and why
+  std::string stopped_by;  // the first line that reports a failure
+  bool cut_in_a_row = false;
+  bool has_footer = false;
+  bool wrong_data = false;
+  bool below_minimum = false;  // of NCCL_TESTS_MIN_BW
+  std::string transport;       // as in Route
+};
+
+struct NcclTestsLog {
+  std::vector<LoggedLaunch> launches;
+  std::optional<std::chrono::sys_seconds> started;
+  std::map<std::string, std::string> versions;
+  std::map<std::string, std::string> settings;
+};
+
+NcclTestsLog parse_nccl_tests_text(std::string_view text, const std::string& label);
+NcclTestsLog parse_nccl_tests_json(std::string_view text, const std::string& label);
+
+}  // namespace busgauge

@@ -1,0 +1,192 @@
+// nccl-tests' text, of any version. Lines are known by their words wherever those stand, so launcher prefixes
+// and lost '#' marks need no rules of their own.
+
+#include <algorithm>
+
+#include "core/calendar.hpp"
+#include "core/error.hpp"
+#include "core/numbers.hpp"
+#include "formats/nccl_tests/notices.hpp"
+#include "formats/nccl_tests/rows.hpp"
+#include "formats/read_points.hpp"
+#include "formats/text_file.hpp"
+
+namespace busgauge {
+namespace {
+
+constexpr std::size_t most_launches = 500'000;
+constexpr std::size_t longest_line_read = 4096;  // no line of nccl-tests' comes near; the rest is passed over
+
+// The parts of a launch's output, in the order in which they are printed.
+enum class LogStage { none, version, name, banner, devices, columns, rows, footer };
+
+std::optional<std::string_view> word_after(LineWords line, std::string_view key) {
+  const auto found = std::ranges::find(line, key);
+  return line.end() - found > 1 ? std::optional(found[1]) : std::nullopt;
+}
+
+std::optional<int> index_after(LineWords line, std::string_view key) {
+  const auto number = whole_number<int>(word_after(line, key).value_or(""));
+  return number >= 0 && number < most_ranks_in_a_file ? number : std::nullopt;
+}
+
+// "Rank  0 Group  0 Pid 4242 on node01 device  0 [0000:61:00] NVIDIA H100 NVL"; older ones lack Group and
+// Pid.
+std::optional<LoggedDevice> parse_device_line(std::string_view text) {
+  const std::vector<std::string_view> line = words(text);
+  const auto rank = index_after(line, "Rank");
+  const auto host = word_after(line, "on");
+  const auto index = index_after(line, "device");
+  if (!rank || !host || !index) return std::nullopt;
+  LoggedDevice device{.rank = *rank,
+                      .group = index_after(line, "Group").value_or(0),
+                      .host = std::string(*host),
+                      .index = *index};
+  const std::size_t open = text.find('[');
+  const std::size_t close = text.find(']', open);
+  if (close != std::string_view::npos) {
+    device.bus_id = text.substr(open + 1, close - open - 1);
+    device.name = trim(text.substr(close + 1));
+  }
+  return device;
+}
+
+LoggedColumns parse_column_titles(LineWords line) {
+  const auto has = [&](std::string_view title) {
+    return std::ranges::any_of(line, [&](std::string_view word) { return lower_case(word) == title; });
+  };
+  return {.root = has("root"),
+          .cpu_time = has("cputime"),
+          .per_iteration = has("i_min"),
+          .milliseconds = has("res"),
+          .counts_wrong = !has("res") && !has("error")};
+}
+
+class TextLogParser {
+ public:
+  explicit TextLogParser(const std::string& label) : label_(label), rows_(label) {}
+
+  NcclTestsLog parse(std::string_view text) && {
+    while (!text.empty()) {
+      ++line_number_;
+      read_line(take_line(text).substr(0, longest_line_read));
+    }
+    if (stage_ != LogStage::none) rows_.close(false, launch());
+    return std::move(log_);
+  }
+
+ private:
+  LoggedLaunch& launch() { return log_.launches.back(); }
+
+  void read_line(std::string_view text) {
+    const std::size_t debug = find_debug_mark(text);
+    if (debug != std::string_view::npos) {
+      read_debug_message(text.substr(debug));
+      text = text.substr(0, debug);
+      // Most lines of a large log end here: "host:83:83 [0] " alone holds nothing of a row.
+      if (std::ranges::count(text, ' ') < 3) return;
+    }
+    words_ = words(text);
+    if (const auto start = find_row_start(words_)) {
+      advance(LogStage::rows);
+      rows_.start(LineWords(words_).subspan(*start), line_number_, launch());
+      note_timestamp();
+    } else if (debug != std::string_view::npos || !(read_preamble(text) || read_footer(text))) {
+      if (rows_.is_open()) rows_.resume(words_, launch());
+      if (debug == std::string_view::npos) read_other_output(text);
+    }
+  }
+
+  // A part that cannot follow the current one belongs to the next launch.
+  void advance(LogStage stage) {
+    const bool repeats = stage >= LogStage::devices;
+    if (stage_ == LogStage::none || stage < stage_ || (stage == stage_ && !repeats)) begin_launch();
+    stage_ = stage;
+  }
+
+  void begin_launch() {
+    if (stage_ != LogStage::none) rows_.close(false, launch());
+    // Early versions print the banner in every process.
+    if (stage_ == LogStage::banner && launch().program.empty()) return;
+    if (log_.launches.size() == most_launches) {
+      throw InputError("{}:{}: more than {} launches in one log", label_, line_number_, most_launches);
+    }
+    log_.launches.push_back(
+        {.where = fmt::format("{}:{}", label_, line_number_), .mentioned = std::exchange(mentioned_, {})});
+  }
+
+  bool read_preamble(std::string_view text) {
+    const auto from = [&](std::string_view mark) {
+      return text.substr(std::min(text.find(mark), text.size()));
+    };
+    if (const auto device = parse_device_line(from("Rank "))) {
+      advance(LogStage::devices);
+      launch().devices.push_back(*device);
+    } else if (!from("Using devices").empty()) {
+      advance(LogStage::devices);
+    } else if (!from("algbw").empty() && !from("busbw").empty() && !from("type").empty()) {
+      advance(LogStage::columns);
+      launch().columns = parse_column_titles(words_);
+    } else if (!from("nThread ").empty() && !from("nGpus ").empty()) {
+      advance(LogStage::banner);
+      launch().has_banner = true;
+      launch().graph = index_after(words_, "graph:") > 0;
+    } else if (!from("Collective test starting:").empty()) {
+      advance(LogStage::name);
+      launch().program = word_after(words_, "starting:").value_or("");
+    } else if (!from("nccl-tests version ").empty() && !from("nccl-library=").empty()) {
+      advance(LogStage::version);
+      log_.versions["nccl-tests"] = word_after(words_, "version").value_or("");
+      const std::string_view library = from("nccl-library=");
+      if (const auto code = leading_number<int>(library.substr(library.find('=') + 1))) {
+        log_.versions["nccl"] = dotted_nccl_version(*code);
+      }
+    } else {
+      return false;
+    }
+    return true;
+  }
+
+  bool read_footer(std::string_view text) {
+    const auto has = [&](std::string_view mark) { return text.find(mark) != std::string_view::npos; };
+    const bool data_check = has("Out of bounds values");
+    const bool average = has("Avg bus bandwidth");
+    if (stage_ == LogStage::none || !(data_check || average || has("Collective test concluded")))
+      return false;
+    rows_.close(true, launch());
+    stage_ = LogStage::footer;
+    launch().has_footer = true;
+    if (has("FAILED")) (data_check ? launch().wrong_data : launch().below_minimum) = true;
+    return true;
+  }
+
+  void read_debug_message(std::string_view message) { note_version_or_setting(message, log_); }
+
+  void read_other_output(std::string_view text) {
+    note_version_or_setting(text, log_);
+    if (const auto program = program_mentioned(words_)) mentioned_ = *program;
+    if (stage_ != LogStage::none && launch().stopped_by.empty()) launch().stopped_by = failure_notice(text);
+  }
+
+  // With -S 1 a row ends in a date and a time.
+  void note_timestamp() {
+    if (log_.started || words_.back().find(':') == std::string_view::npos) return;
+    log_.started = parse_utc(fmt::format("{} {}", words_.end()[-2], words_.back()));
+  }
+
+  const std::string& label_;
+  NcclTestsLog log_;
+  RowGatherer rows_;
+  LogStage stage_ = LogStage::none;
+  std::size_t line_number_ = 0;
+  std::vector<std::string_view> words_;  // of the current line
+  std::string mentioned_;
+};
+
+}  // namespace
+
+NcclTestsLog parse_nccl_tests_text(std::string_view text, const std::string& label) {
+  return TextLogParser(label).parse(text);
+}
+
+}  // namespace busgauge

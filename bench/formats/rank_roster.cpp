@@ -1,0 +1,59 @@
+#include "formats/rank_roster.hpp"
+
+#include <algorithm>
+#include <numeric>
+
+#include "core/error.hpp"
+#include "formats/read_points.hpp"
+
+namespace busgauge {
+
+std::vector<int> RankRoster::enrol(const std::vector<RosterSeat>& seats) {
+  count_members(seats.size());
+  std::vector<int> members;
+  std::map<std::pair<int, int>, int> turns;
+  std::map<int, int> unplaced;
+  for (const RosterSeat& seat : seats) {
+    const int node = nodes_by_host_.try_emplace(seat.host, nodes_.size()).first->second;
+    if (node == std::ssize(nodes_))
+      nodes_.push_back({.host = seat.host, .devices_known = false, .nvlinks_known = false});
+    std::vector<Gpu>& gpus = nodes_[node].gpus;
+    // Some virtual machines put every GPU on bus 0, and Slurm shows each rank its own as device 0.
+    const int device = seat.bus_id == "0x00" ? unplaced[node]++ : seat.device;
+    const int gpu = gpus_by_seat_.try_emplace({node, device, seat.bus_id}, gpus.size()).first->second;
+    if (gpu == std::ssize(gpus)) gpus.push_back({.name = seat.gpu_name, .bus_id = seat.bus_id});
+
+    const int turn = turns[{node, gpu}]++;
+    if (turn > 0) shared_gpu_ = true;
+    const int rank = ranks_by_place_.try_emplace({node, gpu, turn}, ranks_.size()).first->second;
+    if (rank == std::ssize(ranks_)) ranks_.push_back({.host = seat.host, .node = node, .local = gpu});
+    members.push_back(rank);
+  }
+  std::ranges::sort(members);
+  return members;
+}
+
+std::vector<int> RankRoster::enrol_unknown(int ranks) {
+  count_members(ranks);
+  places_known_ = false;
+  std::vector<int> members(ranks);
+  std::iota(members.begin(), members.end(), 0);
+  return members;
+}
+
+void RankRoster::move_into(Run& run) && {
+  run.shared_gpu = run.shared_gpu || shared_gpu_;
+  if (!places_known_) return;
+  run.ranks = std::move(ranks_);
+  const bool gpus_named = !nodes_.empty() && !nodes_[0].gpus[0].name.empty();
+  if (gpus_named) run.topology.nodes = std::move(nodes_);
+}
+
+void RankRoster::count_members(std::size_t added) {
+  members_ += added;
+  if (members_ > most_members_in_a_file) {
+    throw InputError("the groups of this file have more than {} ranks in all", most_members_in_a_file);
+  }
+}
+
+}  // namespace busgauge

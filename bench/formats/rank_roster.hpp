@@ -1,0 +1,45 @@
+#pragma once
+
+// Builds Run::ranks and a bare Run::topology for files that tell little more than hosts and GPU names.
+
+#include <map>
+#include <string>
+#include <tuple>
+#include <vector>
+
+#include "core/measurements.hpp"
+
+namespace busgauge {
+
+struct RosterSeat {
+  std::string host;
+  int device = 0;
+  std::string bus_id;
+  std::string gpu_name;
+};
+
+class RankRoster {
+ public:
+  // The ranks for one communicator's seats, ascending. A seat that an earlier one had is the same rank.
+  std::vector<int> enrol(const std::vector<RosterSeat>& seats);
+
+  // For a communicator of which only the size is known. No rank's place is reported after this.
+  std::vector<int> enrol_unknown(int ranks);
+
+  // Sets the ranks and the topology, and marks a shared GPU.
+  void move_into(Run& run) &&;
+
+ private:
+  void count_members(std::size_t added);
+
+  std::map<std::string, int> nodes_by_host_;
+  std::map<std::tuple<int, int, std::string>, int> gpus_by_seat_;  // node, device, bus id
+  std::map<std::tuple<int, int, int>, int> ranks_by_place_;        // node, GPU, turn on that GPU
+  std::vector<Node> nodes_;
+  std::vector<Rank> ranks_;
+  std::size_t members_ = 0;
+  bool shared_gpu_ = false;
+  bool places_known_ = true;
+};
+
+}  // namespace busgauge
