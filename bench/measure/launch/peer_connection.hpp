@@ -2,6 +2,7 @@
 
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include "core/descriptor.hpp"
@@ -36,6 +37,7 @@ class PeerConnection {
   bool was_rebuffed() const;
   int peer() const { return is_caller_ ? callee_ : caller_; }
   const Descriptor& socket() const { return socket_; }
+  Descriptor release_socket() && { return std::move(socket_); }
 
   // Whether the other host's kernel has taken all that was sent, as it does even for a stopped process.
   bool delivered() const;

@@ -6,7 +6,6 @@
 #include <future>
 
 #include "core/error.hpp"
-#include "core/text.hpp"
 #include "measure/launch/rendezvous.hpp"
 
 // PMIx's convenience macros expand to functions that differ between its versions, so structures are filled
@@ -31,9 +30,15 @@ void set_pmix_key(pmix_key_t& key, const std::string& name) { name.copy(key, PMI
 
 pmix_value_t pmix_text(std::string& text) { return {.type = PMIX_STRING, .data = {.string = text.data()}}; }
 
-Card take_pmix_card(const pmix_value_t& value) {
-  const Malloced<char> text(value.data.string, std::free);
-  return Json::parse(text.get()).get<Card>();
+pmix_info_t pmix_flag(const char* name) {
+  pmix_info_t flag{.value = {.type = PMIX_BOOL, .data = {.flag = true}}};
+  set_pmix_key(flag.key, name);
+  return flag;
+}
+
+std::string take_pmix_text(pmix_value_t* value) {
+  const Malloced<pmix_value_t> owner(value, std::free);
+  return Malloced<char>(value->data.string, std::free).get();
 }
 
 Finding silent_launcher() {
@@ -44,10 +49,7 @@ Finding silent_launcher() {
 
 class PmixRendezvous : public Rendezvous {
  public:
-  explicit PmixRendezvous(Channel& channel) : channel_(channel) {
-    collect_.value = {.type = PMIX_BOOL, .data = {.flag = true}};
-    set_pmix_key(collect_.key, PMIX_COLLECT_DATA);
-  }
+  explicit PmixRendezvous(Channel& channel) : channel_(channel) {}
   ~PmixRendezvous() override {
     if (connected_) PMIx_Finalize(nullptr, 0);
   }
@@ -78,7 +80,7 @@ class PmixRendezvous : public Rendezvous {
 
   std::optional<Finding> meet_those_present() override {
     if (!published_) return silent_launcher();
-    Roster roster = launched_hosts();
+    Roster roster;
     std::vector<std::future<std::string>> notices;
     for (int process = 0; process < channel_.launch().processes; ++process)
       notices.push_back(look_up(process));
@@ -86,8 +88,7 @@ class PmixRendezvous : public Rendezvous {
     for (int process = 0; process < channel_.launch().processes; ++process) {
       if (notices[process].wait_until(end) != std::future_status::ready) return silent_launcher();
       const std::string card = notices[process].get();
-      Card& entry = roster[process];
-      if (!card.empty()) entry = Json::parse(card).get<Card>();
+      roster[process] = card.empty() ? Card{.host = launched_host(process)} : Json::parse(card).get<Card>();
     }
     channel_.meet(roster);
     return std::nullopt;
@@ -98,8 +99,7 @@ class PmixRendezvous : public Rendezvous {
     return fmt::format("{}.{}.{}", pmix_card_key, self_.nspace, process);
   }
 
-  // The published card, or nothing. One key a call: Open MPI 4 does not answer when it has only some of
-  // several.
+  // The published card, or nothing. One key a call: launchers differ in how they answer for some of several.
   std::future<std::string> look_up(int process) const {
     using Promise = std::promise<std::string>;
     const auto finish = [](pmix_status_t status, pmix_pdata_t* found, std::size_t count, void* context) {
@@ -131,31 +131,24 @@ class PmixRendezvous : public Rendezvous {
       other.rank = static_cast<pmix_rank_t>(process);
       pmix_value_t* value = nullptr;
       require_pmix(PMIx_Get(&other, pmix_card_key, nullptr, 0, &value), "PMIx_Get");
-      roster[process] = take_pmix_card(*Malloced<pmix_value_t>(value, std::free));
+      roster[process] = Json::parse(take_pmix_text(value)).get<Card>();
     }
     return roster;
   }
 
-  // From the launcher's map of the job. PMIx_Get would wait for a missing process, whatever its timeout.
-  Roster launched_hosts() const {
-    Roster roster;
-    char* list = nullptr;
-    if (PMIx_Resolve_nodes(self_.nspace, &list) != PMIX_SUCCESS || list == nullptr) return roster;
-    const Malloced<char> hosts(list, std::free);
-    for (const std::string_view name : split(hosts.get(), ',')) {
-      const std::string host(name);
-      pmix_proc_t* first = nullptr;
-      std::size_t count = 0;
-      if (PMIx_Resolve_peers(host.c_str(), self_.nspace, &first, &count) != PMIX_SUCCESS) continue;
-      const Malloced<pmix_proc_t> processes(first, std::free);
-      for (std::size_t i = 0; i < count; ++i) roster[static_cast<int>(first[i].rank)].host = host;
-    }
-    return roster;
+  // From the launcher's map of the job, or empty. PMIx 4.2 deadlocks if this has to ask its server about a
+  // missing process, as PMIx_Resolve_peers does and a PMIx_Get that is not optional.
+  std::string launched_host(int process) const {
+    pmix_proc_t other = self_;
+    other.rank = static_cast<pmix_rank_t>(process);
+    const pmix_info_t optional = pmix_flag(PMIX_OPTIONAL);
+    pmix_value_t* value = nullptr;
+    return PMIx_Get(&other, PMIX_HOSTNAME, &optional, 1, &value) == PMIX_SUCCESS ? take_pmix_text(value) : "";
   }
 
   Channel& channel_;
   pmix_proc_t self_{};
-  pmix_info_t collect_{};
+  pmix_info_t collect_ = pmix_flag(PMIX_COLLECT_DATA);
   std::promise<pmix_status_t> fenced_;
   bool connected_ = false;
   std::atomic<bool> published_ = false;
