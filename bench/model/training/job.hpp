@@ -20,8 +20,9 @@ constexpr auto names_of(Framework) { return name_list("torch", "transformers", "
 enum class Optimizer { adamw, adamw_8bit, adamw_bf16, none };
 constexpr auto names_of(Optimizer) { return name_list("adamw", "adamw-8bit", "adamw-bf16", "none"); }
 
-enum class Kernels { eager, fused };
-constexpr auto names_of(Kernels) { return name_list("eager", "fused"); }
+// `fused` is what torch.compile or Liger gives; `fused_loss` fuses only the cross entropy.
+enum class Kernels { eager, fused_loss, fused };
+constexpr auto names_of(Kernels) { return name_list("eager", "fused-loss", "fused"); }
 
 // What backward computes again. `layers` stops at a layer's last saved tensor and `reentrant` runs all of
 // it. `alternate` checkpoints every second layer; `ops` keeps attention and every second matrix product.
@@ -51,6 +52,9 @@ struct MeasuredCompute {
   Seconds forward{};
   Seconds backward{};
 };
+
+// As a shard size: all of a node's GPUs.
+inline constexpr int whole_node = 0;
 
 // One way to train one model. What is unset takes the framework's value.
 struct Job {
@@ -98,7 +102,7 @@ struct Job {
 struct Setting {
   std::string name;
   std::string value;
-  std::string origin;  // "flag", "default" or "train.yml:12"
+  std::string origin;  // "flag", "default" or "train.yml:12: lora_r"
 };
 
 }  // namespace busgauge

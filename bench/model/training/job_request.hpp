@@ -11,8 +11,12 @@ struct JobRequest {
   Job common;
   std::vector<ModelShape> models;
   std::vector<Strategy> strategies;
-  std::vector<int> gpus;          // empty: all of the system's
-  std::vector<Setting> settings;  // every value, with where it came from
+  std::vector<int> gpus;              // empty: all of the system's
+  std::optional<Count> global_batch;  // sequences a step, from which the accumulation follows
+  std::vector<Setting> settings;      // every value, with where it came from
+
+  // Throws InputError if the GPUs cannot share the global batch evenly.
+  Job job(const ModelShape& model, Strategy strategy, int job_gpus) const;
 
   // For a command that takes one job. Throws InputError if the request lists several.
   Job only_job(int system_gpus) const;

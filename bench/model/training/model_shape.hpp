@@ -44,7 +44,7 @@ struct Extent {
 
 struct ModelShape {
   std::string name;
-  std::string remark;  // what was assumed about it
+  std::vector<std::string> remarks;  // what was assumed about it, in sentences
   Family family = Family::llama;
   Count hidden = 0;
   Count heads = 0;

@@ -6,34 +6,20 @@
 
 #include "model/cluster.hpp"
 #include "model/training/job.hpp"
-#include "model/training/schedule.hpp"
+#include "model/training/memory.hpp"
+#include "model/training/simulation.hpp"
 
 namespace busgauge {
-
-// Time in collectives, by what they are for.
-struct CommunicationTimes {
-  Seconds gradient_sync{};
-  Seconds gather{};
-  Seconds activation_sync{};  // tensor parallelism's all-reduces
-
-  Seconds total() const { return gradient_sync + gather + activation_sync; }
-};
 
 struct StepTimes {
   Seconds step{};
   Seconds low{};
   Seconds high{};
   Seconds compute{};           // with the GPU to itself, the optimizer included
-  CommunicationTimes exposed;  // for which compute waited
+  Seconds compute_margin{};    // the part of the range, on each side, that is the compute model's
+  CommunicationTimes exposed;  // by how much each makes the step longer than its compute
   double tokens_per_s = 0;
   double scaling_efficiency = 0;  // against GPUs that never communicate
-};
-
-// Of one GPU.
-struct MemoryUse {
-  double states = 0;       // bytes of weights, gradients and optimizer state
-  double activations = 0;  // at their most
-  double peak = 0;         // of all tensors
 };
 
 // One optimizer step.
@@ -50,9 +36,15 @@ struct Prediction {
   std::optional<StepTimes> times;    // unknown without a GPU or a measured compute time
   MemoryUse memory;
   std::optional<bool> fits;
+
+  // Orders the predictions for one model: those that fit first, then the faster.
+  bool better_than(const Prediction& other) const;
 };
 
 // Throws InputError if the job cannot be laid out on the cluster, or nothing known prices its collectives.
 Prediction predict_step(const Job& job, const Cluster& cluster);
+
+// When each task of the prediction's last micro-batch runs.
+std::vector<TaskSpan> last_micro_batch(const Prediction& prediction, const Cluster& cluster);
 
 }  // namespace busgauge

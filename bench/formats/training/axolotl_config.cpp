@@ -1,0 +1,139 @@
+#include <fmt/ranges.h>
+
+#include <filesystem>
+
+#include "formats/training/trainer_settings.hpp"
+
+namespace busgauge {
+namespace {
+
+void read_axolotl_model(TrainerSettings& settings, const ConfigMap& config, const std::string& path) {
+  for (const std::string_view key : {"base_model", "base_model_config"}) {
+    const YamlValue* model = config.find(key);
+    if (model == nullptr) continue;
+    const std::filesystem::path beside = std::filesystem::path(path).parent_path() / model->text();
+    std::error_code unreadable;
+    settings.set("model", std::filesystem::exists(beside, unreadable) ? beside.string() : model->text(),
+                 *model);
+  }
+}
+
+void read_axolotl_adapter(TrainerSettings& settings, const ConfigMap& config) {
+  const YamlValue* adapter = config.enabled("adapter");
+  if (adapter == nullptr) {
+    refuse_enabled(config, {"load_in_4bit"});
+    return;
+  }
+  refuse_enabled(config, {"lora_modules_to_save", "lora_target_parameters", "peft_use_dora",
+                          "peft_layers_to_transform", "peft_layer_replication"});
+  const bool quantized = adapter->choice(name_list("lora", "qlora")) == 1 || config.flag("load_in_4bit");
+  if (quantized) settings.set("qlora", "on", *adapter);
+  const YamlValue& rank = config.require("lora_r");
+  settings.set("lora-rank", rank.text(), rank);
+  if (const YamlValue* dropout = config.enabled("lora_dropout")) settings.set("lora-dropout", "on", *dropout);
+  if (config.flag("lora_target_linear")) return;
+  const YamlValue* targets = config.enabled("lora_target_modules");
+  if (targets == nullptr) {
+    settings.set("lora-targets", "q_proj,v_proj", {.where = adapter->where + ": peft's default"});
+    return;
+  }
+  std::vector<std::string> names;
+  if (targets->children.empty()) names.push_back(targets->text());
+  for (const YamlValue& target : targets->children) names.push_back(target.text());
+  settings.set("lora-targets", fmt::format("{}", fmt::join(names, ",")), *targets);
+}
+
+void read_axolotl_checkpointing(TrainerSettings& settings, const ConfigMap& config) {
+  const YamlValue* checkpointing = config.enabled("gradient_checkpointing");
+  if (checkpointing == nullptr) return;
+  if (!find_name(checkpointing->text(), name_list("true", "yes", "on"))) refuse_setting(*checkpointing);
+  settings.set("checkpointing", "on", *checkpointing);
+  const YamlValue* arguments = config.enabled("gradient_checkpointing_kwargs");
+  if (const YamlValue* reentrant =
+          arguments != nullptr ? ConfigMap(*arguments).find("use_reentrant") : nullptr) {
+    settings.set("recompute", reentrant->boolean() ? "reentrant" : "layers", *reentrant);
+  }
+}
+
+void read_axolotl_kernels(TrainerSettings& settings, const ConfigMap& config) {
+  const auto fuse = [&](std::string_view kernels, std::initializer_list<std::string_view> keys) {
+    for (const std::string_view key : keys) {
+      if (const YamlValue* value = config.enabled(key)) settings.set("kernels", kernels, *value);
+    }
+  };
+  const YamlValue* plugins = config.find("plugins");
+  for (std::size_t i = 0; plugins != nullptr && i < plugins->children.size(); ++i) {
+    const YamlValue& plugin = plugins->children[i];
+    if (plugin.text().ends_with("CutCrossEntropyPlugin")) settings.set("kernels", "fused-loss", plugin);
+  }
+  fuse("fused-loss", {"cut_cross_entropy", "liger_cross_entropy", "liger_fused_linear_cross_entropy"});
+  fuse("fused", {"liger_rms_norm", "liger_glu_activation", "lora_mlp_kernel", "torch_compile"});
+}
+
+void read_axolotl_optimizer(TrainerSettings& settings, const ConfigMap& config) {
+  const YamlValue* optimizer = config.find("optimizer");
+  if (optimizer == nullptr) return;
+  const std::string name = lower_case(optimizer->text());
+  const bool adamw =
+      name.starts_with("adamw") || name.starts_with("paged_adamw") || name.starts_with("ao_adamw");
+  if (!adamw || name.ends_with("4bit")) refuse_setting(*optimizer);
+  settings.set("optimizer", name.ends_with("8bit") || name.ends_with("fp8") ? "adamw-8bit" : "adamw",
+               *optimizer);
+}
+
+// The older form: "fsdp: [full_shard, auto_wrap]".
+void read_axolotl_fsdp_options(TrainerSettings& settings, const YamlValue& options) {
+  for (const YamlValue& option : options.children) {
+    if (option.text() == "shard_grad_op") {
+      settings.set("no-reshard", "on", option);
+    } else if (option.text() != "full_shard" && option.text() != "auto_wrap") {
+      refuse_setting(option);
+    }
+  }
+}
+
+void read_axolotl_strategy(TrainerSettings& settings, const ConfigMap& config, const std::string& path,
+                           bool deepspeed_given) {
+  settings.imply("strategy", "ddp", {.where = path + ": neither fsdp nor deepspeed is set"});
+  const YamlValue* options = config.enabled("fsdp");
+  const YamlValue* version = config.find("fsdp_version");
+  if (const YamlValue* fsdp = config.enabled("fsdp_config")) {
+    read_fsdp_config(settings, *fsdp, version);
+  } else if (options != nullptr) {
+    read_fsdp_config(settings, {.kind = YamlValue::Kind::map, .where = options->where}, version);
+  }
+  if (options != nullptr) read_axolotl_fsdp_options(settings, *options);
+  const YamlValue* deepspeed = deepspeed_given ? nullptr : config.enabled("deepspeed");
+  if (deepspeed != nullptr && deepspeed->kind == YamlValue::Kind::map) {
+    read_deepspeed_config(settings, *deepspeed);
+  } else if (deepspeed != nullptr) {
+    read_named_deepspeed_file(settings, *deepspeed, path);
+  }
+  read_parallel_sizes(settings, config, "tensor_parallel_size");
+  settings.copy("bucket-mb", config, "ddp_bucket_cap_mb");
+  settings.copy_switch("find-unused", config, "ddp_find_unused_parameters");
+}
+
+}  // namespace
+
+void read_axolotl_config(TrainerSettings& settings, const YamlValue& config, const std::string& path,
+                         bool deepspeed_given) {
+  const ConfigMap top(config);
+  refuse_enabled(top,
+                 {"activation_offloading", "layer_offloading", "load_in_8bit", "gptq", "fp8", "qat", "rl",
+                  "unfrozen_parameters", "lisa_n_layers", "overrides_of_model_config", "reward_model"});
+  settings.set("framework", "axolotl", {.where = path});
+  read_axolotl_model(settings, top, path);
+  settings.copy("seq-len", top, "sequence_len");
+  settings.copy("micro-batch", top, "micro_batch_size");
+  settings.copy("grad-accum", top, "gradient_accumulation_steps");
+  settings.copy("global-batch", top, "batch_size");
+  if (const YamlValue* full = top.enabled("float32")) settings.set("param-dtype", "fp32", *full);
+  read_axolotl_adapter(settings, top);
+  read_axolotl_checkpointing(settings, top);
+  read_axolotl_kernels(settings, top);
+  read_axolotl_optimizer(settings, top);
+  read_axolotl_strategy(settings, top, path, deepspeed_given);
+}
+
+}  // namespace busgauge

@@ -1,0 +1,110 @@
+#include <filesystem>
+
+#include "core/error.hpp"
+#include "formats/training/trainer_settings.hpp"
+#include "model/training/conventions.hpp"
+
+namespace busgauge {
+namespace {
+
+void refuse_zero_features(const ConfigMap& zero) {
+  for (const std::string_view key : {"offload_optimizer", "offload_param"}) {
+    const YamlValue* offload = zero.enabled(key);
+    if (offload != nullptr) refuse_enabled(ConfigMap(*offload), {"device"});
+  }
+  refuse_enabled(zero, {"cpu_offload", "cpu_offload_param", "cpu_offload_params", "zero_quantized_weights",
+                        "zero_quantized_nontrainable_weights", "zero_quantized_gradients", "zenflow"});
+  for (const std::string_view key : {"zero_hpz_partition_size", "mics_shard_size"}) {
+    const YamlValue* size = zero.find(key);
+    if (size != nullptr && size->integer(-1, 1 << 20) > 1) refuse_setting(*size);
+  }
+  const YamlValue* all_reduces = zero.find("use_multi_rank_bucket_allreduce");
+  if (all_reduces != nullptr && !all_reduces->boolean()) refuse_setting(*all_reduces);
+}
+
+// What the file leaves out takes DeepSpeed's default, whichever trainer passes it on.
+void read_zero_section(TrainerSettings& settings, const ConfigMap& zero, const YamlValue& stage) {
+  refuse_zero_features(zero);
+  const std::int64_t number = stage.integer(0, 3);
+  settings.set("strategy", number == 0 ? "ddp" : fmt::format("zero{}", number), stage);
+  if (number == 0) return;
+  const YamlValue left_out{.where = zero.value().where + ": DeepSpeed's default"};
+  const auto size = [&](std::string_view name, std::string_view key, Count otherwise) {
+    const YamlValue* value = zero.find(key);
+    settings.set(name, value != nullptr ? value->text() : std::to_string(otherwise),
+                 value != nullptr ? *value : left_out);
+  };
+  size("zero-reduce-bucket", "reduce_bucket_size", deepspeed_defaults.reduce_bucket);
+  settings.set("zero-overlap", number == 3 ? "on" : "off", left_out);
+  settings.copy_switch("zero-overlap", zero, "overlap_comm");
+  if (number < 3) return;
+  size("zero-prefetch-bucket", "prefetch_bucket_size", deepspeed_defaults.prefetch_bucket);
+  size("zero-persistence", "param_persistence_threshold", deepspeed_defaults.persistence_threshold);
+  size("zero-max-live", "max_live_parameters", deepspeed_defaults.max_live);
+  size("zero-max-reuse", "max_reuse_distance", deepspeed_defaults.max_reuse_distance);
+}
+
+void read_deepspeed_types(TrainerSettings& settings, const ConfigMap& config) {
+  bool halved = false;
+  const YamlValue* switched_off = nullptr;
+  for (const std::string_view key : {"bf16", "bfloat16", "fp16"}) {
+    const YamlValue* section = config.find(key);
+    if (section == nullptr) continue;
+    halved = halved || ConfigMap(*section).enabled("enabled") != nullptr;
+    switched_off = section;
+  }
+  if (switched_off != nullptr && !halved) settings.imply("param-dtype", "fp32", *switched_off);
+  settings.copy("reduce-dtype", config, "communication_data_type");
+}
+
+}  // namespace
+
+void read_deepspeed_config(TrainerSettings& settings, const YamlValue& config) {
+  const ConfigMap top(config);
+  refuse_enabled(top, {"pipeline", "tensor_parallel", "compression_training"});
+  const YamlValue* sequence = top.find("sequence_parallel_size");
+  if (sequence != nullptr && sequence->count(1 << 20) > 1) refuse_setting(*sequence);
+  if (const YamlValue* checkpoints = top.enabled("activation_checkpointing")) {
+    refuse_enabled(ConfigMap(*checkpoints), {"cpu_checkpointing"});
+  }
+  if (const YamlValue* optimizer = top.enabled("optimizer")) {
+    const YamlValue& type = optimizer->require("type");
+    if (!find_name(type.text(), name_list("adam", "adamw", "fusedadam"))) refuse_setting(type);
+  }
+  settings.copy("micro-batch", top, "train_micro_batch_size_per_gpu");
+  settings.copy("grad-accum", top, "gradient_accumulation_steps");
+  settings.copy("global-batch", top, "train_batch_size");
+  read_deepspeed_types(settings, top);
+  if (const YamlValue* section = top.find("zero_optimization")) {
+    const ConfigMap zero(*section, "stage3_");
+    read_zero_section(settings, zero, zero.require("stage"));
+  } else {
+    settings.imply("strategy", "ddp", config);
+  }
+}
+
+void read_named_deepspeed_file(TrainerSettings& settings, const YamlValue& name, const std::string& parent) {
+  const std::filesystem::path named = name.text();
+  for (const auto& path : {named, std::filesystem::path(parent).parent_path() / named}) {
+    std::error_code unreadable;
+    if (!std::filesystem::exists(path, unreadable)) continue;
+    read_deepspeed_config(settings, read_config_file(path.string()));
+    return;
+  }
+  // --framework axolotl already has the settings of these files.
+  const std::string file = named.filename().string();
+  if (named.parent_path().filename() == "deepspeed_configs") {
+    if (file == "zero1.json" || file == "zero3_bf16.json") {
+      settings.set("strategy", file == "zero1.json" ? "zero1" : "zero3", name);
+      settings.imply("framework", "axolotl", name);
+      return;
+    }
+    if (file == "zero2.json" || file.find("offload") != std::string::npos) {
+      throw InputError("{}: axolotl's {} turns on offload to the CPU, which is not modelled", name.where,
+                       file);
+    }
+  }
+  throw InputError("{}: cannot find {}; pass it with another --config", name.where, name.text());
+}
+
+}  // namespace busgauge

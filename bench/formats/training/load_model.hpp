@@ -1,0 +1,15 @@
+#pragma once
+
+#include <string>
+
+#include "model/training/model_shape.hpp"
+
+namespace busgauge {
+
+// From a config.json or its folder, a catalog name or the Hub's name for that model, or a size such as "7B".
+ModelShape load_model(const std::string& argument);
+
+// "7B", "1.5e9", "350M": K, M, B and T are powers of ten.
+double parse_quantity(std::string_view text, std::string_view what);
+
+}  // namespace busgauge

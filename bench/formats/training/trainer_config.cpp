@@ -1,0 +1,88 @@
+#include "formats/training/trainer_config.hpp"
+
+#include <algorithm>
+
+#include "core/error.hpp"
+#include "formats/training/trainer_settings.hpp"
+
+namespace busgauge {
+namespace {
+
+bool has_any_key(const YamlValue& config, std::initializer_list<std::string_view> keys) {
+  return std::ranges::any_of(keys, [&](std::string_view key) { return config.find(key) != nullptr; });
+}
+
+bool is_deepspeed_config(const YamlValue& config) {
+  return ConfigMap(config).find("zero_optimization") != nullptr ||
+         has_any_key(config, {"train_micro_batch_size_per_gpu", "train_batch_size"});
+}
+
+const YamlValue* find_unless_auto(const ConfigMap& config, std::string_view key) {
+  const YamlValue* value = config.find(key);
+  return value != nullptr && lower_case(value->text()) != "auto" ? value : nullptr;
+}
+
+}  // namespace
+
+void TrainerSettings::set(std::string_view name, std::string_view value, const YamlValue& origin) {
+  stated_.push_back({std::string(name), std::string(value), origin.where});
+}
+
+void TrainerSettings::imply(std::string_view name, std::string_view value, const YamlValue& origin) {
+  implied_.push_back({std::string(name), std::string(value), origin.where});
+}
+
+void TrainerSettings::copy(std::string_view name, const ConfigMap& config, std::string_view key) {
+  if (const YamlValue* value = find_unless_auto(config, key)) set(name, value->text(), *value);
+}
+
+void TrainerSettings::copy_switch(std::string_view name, const ConfigMap& config, std::string_view key) {
+  if (const YamlValue* value = find_unless_auto(config, key))
+    set(name, value->boolean() ? "on" : "off", *value);
+}
+
+std::vector<Setting> TrainerSettings::all() const {
+  std::vector<Setting> settings = implied_;
+  settings.insert(settings.end(), stated_.begin(), stated_.end());
+  return settings;
+}
+
+void refuse_setting(const YamlValue& setting) {
+  throw InputError(
+      "{}{}{:.80} is not modelled, and would change the answer. Remove it to price the job without it",
+      setting.where, setting.scalar.empty() ? "" : ": ", setting.scalar);
+}
+
+void refuse_enabled(const ConfigMap& config, std::initializer_list<std::string_view> keys) {
+  for (const std::string_view key : keys) {
+    if (const YamlValue* value = config.enabled(key)) refuse_setting(*value);
+  }
+}
+
+std::vector<Setting> read_trainer_configs(const std::vector<std::string>& paths) {
+  std::vector<YamlValue> configs;
+  configs.reserve(paths.size());
+  for (const std::string& path : paths) configs.push_back(read_config_file(path));
+  const bool deepspeed_given = std::ranges::any_of(configs, is_deepspeed_config);
+
+  TrainerSettings settings;
+  for (std::size_t i = 0; i < paths.size(); ++i) {
+    const YamlValue& config = configs[i];
+    if (is_deepspeed_config(config)) {
+      read_deepspeed_config(settings, config);
+    } else if (has_any_key(config, {"distributed_type", "compute_environment"})) {
+      read_accelerate_config(settings, config, paths[i], deepspeed_given);
+    } else if (has_any_key(config,
+                           {"base_model", "adapter", "micro_batch_size", "sequence_len", "datasets"})) {
+      read_axolotl_config(settings, config, paths[i], deepspeed_given);
+    } else {
+      throw InputError(
+          "{}: not an axolotl, accelerate or DeepSpeed file: it has no base_model, "
+          "distributed_type or zero_optimization. A model's config.json goes to --model",
+          paths[i]);
+    }
+  }
+  return settings.all();
+}
+
+}  // namespace busgauge

@@ -1,0 +1,101 @@
+// The constants belong to kinds of kernel, never to a model. docs/training-model.md gives their sources.
+
+#include "model/training/kernel_model.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+namespace busgauge {
+namespace {
+
+constexpr double streaming_share = 0.88;  // of the datasheet's memory bandwidth
+constexpr double sustained_share = 0.90;  // of the best product's rate, at the power limit
+constexpr double attention_share = 0.62;  // of the sustained rate
+constexpr double tile_setup_depth = 128;  // filling and draining a tile, as a depth of product
+
+// In one cycle of one multiprocessor.
+constexpr double general_elements_a_cycle = 2.0;
+constexpr double fp32_flops_a_cycle = 110;
+constexpr double unaligned_flops_a_cycle = 450;  // a side that is no multiple of 8 rules out fast kernels
+constexpr double optimizer_bytes_a_cycle = 10.3;
+
+constexpr Seconds gap_between_kernels = from_us(3);
+constexpr Seconds launch_from_python = from_us(10);
+
+// Multiprocessors times boost clock, for the generation's largest chip.
+double sm_cycles_of(Architecture architecture) {
+  switch (architecture) {
+    case Architecture::volta:
+    case Architecture::turing:
+      return 80 * 1.5e9;
+    case Architecture::ampere:
+      return 108 * 1.41e9;
+    case Architecture::hopper:
+      return 132 * 1.9e9;
+    case Architecture::ada:
+      return 128 * 2.5e9;
+    case Architecture::blackwell:
+      break;
+  }
+  return 170 * 2.2e9;
+}
+
+// Of the datasheet's rate. The figures for modules and for Ampere cards were measured
+// (stas00/ml-engineering); the other cards' are assumed from their power limits.
+double best_product_share(const GpuSpec& gpu) {
+  const bool geforce = !gpu.p2p && !gpu.integrated;  // its rate is capped, far below its power limit
+  if (geforce) return 1;
+  if (gpu.architecture <= Architecture::ampere) return gpu.module ? 0.87 : 0.81;
+  if (gpu.architecture == Architecture::blackwell) return 0.78;
+  return gpu.module ? 0.80 : 0.68;
+}
+
+}  // namespace
+
+KernelModel::KernelModel(const GpuSpec& gpu)
+    : memory_(gpu.memory_bandwidth * streaming_share),
+      product_flops_(gpu.bf16_tflops * 1e12 * best_product_share(gpu) * sustained_share),
+      sm_cycles_(sm_cycles_of(gpu.architecture)) {}
+
+KernelTime KernelModel::kernel(Seconds arithmetic, double bytes) const {
+  return {std::max(arithmetic, memory_.time_for(bytes)) + gap_between_kernels, launch_from_python};
+}
+
+KernelTime KernelModel::product(double rows, double columns, double depth, double batch) const {
+  const bool aligned = std::fmod(columns, 8) == 0 && std::fmod(depth, 8) == 0;
+  const double rate =
+      aligned ? product_flops_ : std::min(product_flops_, unaligned_flops_a_cycle * sm_cycles_);
+  return kernel(Seconds(2 * batch * rows * columns * (depth + tile_setup_depth) / rate),
+                2 * batch * (rows * depth + depth * columns + rows * columns));
+}
+
+KernelTime KernelModel::fp32_product(double rows, double columns, double depth) const {
+  return kernel(Seconds(2 * rows * columns * depth / (fp32_flops_a_cycle * sm_cycles_)),
+                4 * (rows * depth + depth * columns + rows * columns));
+}
+
+KernelTime KernelModel::attention(double flops) const {
+  return kernel(Seconds(flops / (attention_share * product_flops_)), 0);
+}
+
+KernelTime KernelModel::vectorised(double elements, std::initializer_list<double> bytes) const {
+  KernelTime total;
+  for (const double each : bytes) total += kernel({}, elements * each);
+  return total;
+}
+
+KernelTime KernelModel::general(double elements, std::initializer_list<double> bytes) const {
+  KernelTime total;
+  for (const double each : bytes) {
+    total += kernel(Seconds(elements / (general_elements_a_cycle * sm_cycles_)), elements * each);
+  }
+  return total;
+}
+
+Seconds KernelModel::optimizer(double state_bytes) const {
+  constexpr double traffic_share = 1.75;  // all is read, and all but the gradient written
+  const double bytes = traffic_share * state_bytes;
+  return kernel(Seconds(bytes / (optimizer_bytes_a_cycle * sm_cycles_)), bytes).gpu;
+}
+
+}  // namespace busgauge

@@ -1,0 +1,272 @@
+// The kernels that each transformers or peft module launches, and the tensors that autograd keeps. Lists in
+// braces have one entry a kernel: its bytes for each element. Activations are bf16, by autocast if need be.
+
+#include "model/training/module_cost.hpp"
+
+#include <algorithm>
+
+#include "model/training/workload.hpp"
+
+namespace busgauge {
+namespace {
+
+class ModulePricer {
+ public:
+  ModulePricer(const Module& module, const Job& job, const KernelModel& kernels)
+      : module_(module),
+        job_(job),
+        k_(kernels),
+        tokens_(static_cast<double>(job.micro_batch * job.seq_len)),
+        inputs_(local(module.inputs, Split::inputs)),
+        outputs_(local(module.outputs, Split::outputs)),
+        size_(tokens_ * outputs_),
+        fused_(job.kernels == Kernels::fused),
+        adapters_cast_(job.lora.rank > 0 && trained_type(job) == DataType::fp32 && !fused_) {}
+
+  ModuleWork embedding() const {
+    const double table = static_cast<double>(module_.tensors.front().elements());
+    return {k_.vectorised(size_, {4}), k_.vectorised(table, {2}) + k_.general(size_, {6})};
+  }
+
+  ModuleWork rms_norm() const {
+    if (fused_) return layer_norm();
+    // To fp32, square, mean, scale, back to bf16, weigh; each row's mean gets an epsilon and a root.
+    ModuleWork work{k_.general(size_, {6, 8, 4}) + k_.vectorised(size_, {8, 4, 6, 0, 0}),
+                    k_.general(size_, {4, 6, 8, 4}) + k_.vectorised(size_, {12, 4, 8, 8, 12, 12, 6, 0, 0, 0}),
+                    4 * size_ + kept_output(), 12 * size_};
+    if (module_.trainable()) {
+      work.backward += k_.vectorised(size_, {6, 2});
+      work.saved += 2 * size_;
+    }
+    return work;
+  }
+
+  ModuleWork layer_norm() const {
+    return {k_.general(size_, {4}), k_.general(size_, {6}) + k_.vectorised(size_, {4}),
+            2 * size_ + kept_output()};
+  }
+
+  ModuleWork linear(bool trained) const {
+    ModuleWork work = matrices(tokens_, 1, trained);
+    // Projections of one input add up its gradient.
+    if (module_.split == Split::outputs && module_.input_has_gradient) {
+      work.backward += k_.vectorised(tokens_ * inputs_, {6});
+    }
+    return work;
+  }
+
+  ModuleWork experts() const {
+    const Experts& mixture = job_.model.experts;
+    const double routed = tokens_ * static_cast<double>(mixture.active);
+    const auto count = static_cast<double>(mixture.count);
+    ModuleWork work = matrices(routed / count, count, module_.trainable());
+    // Tokens are gathered by expert before the first product, and weighed and summed after the second.
+    const double moved = routed * static_cast<double>(job_.model.hidden);
+    work.forward += fused_ ? k_.vectorised(moved, {4}) : k_.general(moved, {4, 6});
+    work.backward += fused_ ? k_.vectorised(moved, {4}) : k_.general(moved, {4, 6, 8, 8});
+    work.saved += 2 * moved;
+    return work;
+  }
+
+  ModuleWork adapter_in() const {
+    const double size = tokens_ * inputs_;
+    ModuleWork work = adapter_products();
+    if (module_.input_has_gradient && !fused_) work.backward += k_.vectorised(size, {6});
+    if (adapters_cast_) {
+      const KernelTime up = k_.general(size, {6});
+      const KernelTime down = k_.vectorised(size, {6});
+      // Autocast undoes the cast to fp32 that peft makes.
+      work.forward += autocast() ? up + down : up;
+      if (module_.input_has_gradient) work.backward += autocast() ? up + down : down;
+      work.saved = (autocast() ? 2 : 4) * size;
+      work.scratch = 6 * size;
+    }
+    if (job_.lora.dropout) {
+      const KernelTime masking = k_.vectorised(size, {adapters_cast_ ? 9.0 : 5.0});
+      work.forward += masking;
+      work.backward += masking;
+      work.saved += (adapters_cast_ ? 1 : 3) * size;
+    }
+    return work;
+  }
+
+  ModuleWork adapter_out() const {
+    ModuleWork work = adapter_products();
+    work.saved = (in_fp32() ? 4 : 2) * tokens_ * inputs_;
+    if (in_fp32()) {  // scale, add to the bf16 result, cast back
+      work.forward += k_.vectorised(size_, {8, 6}) + k_.general(size_, {10});
+      work.backward += k_.vectorised(size_, {8, 6}) + k_.general(size_, {6});
+      work.scratch = 8 * size_;
+    } else if (!fused_) {
+      work.forward += k_.vectorised(size_, {4, 6});
+      work.backward += k_.vectorised(size_, {4});
+    }
+    return work;
+  }
+
+  // Queries and keys each get their own kernels.
+  ModuleWork rotary() const {
+    if (fused_) return {k_.vectorised(size_, {4}), k_.vectorised(size_, {4})};
+    const double half = size_ / 2;
+    return {
+        (k_.general(half, {4, 4, 4, 6}) + k_.general(half / 2, {4})) * 2,
+        (k_.general(half, {4, 4, 6}) + k_.general(half / 2, {4, 4, 4}) + k_.vectorised(half, {2, 2, 6})) * 2};
+  }
+
+  ModuleWork attention(const LayerKind& layer) const {
+    constexpr double backward_products = 2.5;  // flash attention makes the scores again
+    const KernelTime forward = k_.attention(4 * size_ * keys_seen(layer));
+    const KernelTime passes = k_.vectorised(size_, {4});
+    return {forward + passes, forward * backward_products + passes * 3, 2 * tokens_ * (inputs_ + outputs_)};
+  }
+
+  ModuleWork gated_activation() const {
+    if (fused_) return {k_.vectorised(size_, {6}), k_.vectorised(size_, {10}), 4 * size_ + kept_output()};
+    return {k_.vectorised(size_, {4, 6}), k_.vectorised(size_, {6, 6, 6}), 6 * size_ + kept_output(),
+            4 * size_};
+  }
+
+  // GPT-2 spells out the tanh approximation in eight kernels.
+  ModuleWork gelu() const {
+    if (fused_ || job_.model.family != Family::gpt2) {
+      return {k_.general(size_, {4}), k_.general(size_, {6}), 2 * size_ + kept_output(), 2 * size_};
+    }
+    return {k_.vectorised(size_, {4, 4, 4, 6, 4, 4, 4, 6}),
+            k_.vectorised(size_, {6, 6, 6, 4, 4, 4, 4, 6, 6, 4, 6}), 8 * size_ + kept_output(), 4 * size_};
+  }
+
+  ModuleWork dropout() const { return {k_.general(size_, {5}), k_.vectorised(size_, {5}), size_}; }
+
+  ModuleWork residual() const { return {k_.vectorised(size_, {6})}; }
+
+  // The logits go to fp32; backward holds their log-softmax and two gradients of that size.
+  ModuleWork loss() const {
+    if (job_.kernels != Kernels::eager)
+      return {k_.vectorised(size_, {4}), k_.vectorised(size_, {4}), 2 * size_};
+    ModuleWork work{k_.general(size_, {6, 12}), k_.vectorised(size_, {4, 6}) + k_.general(size_, {16}),
+                    4 * size_, 8 * size_};
+    if (job_.model.capped_logits) {
+      work.forward += k_.vectorised(size_, {4, 4, 4});
+      work.backward += k_.vectorised(size_, {4, 6, 4});
+      work.saved += 2 * size_;
+    }
+    return work;
+  }
+
+ private:
+  double local(Count features, Split side) const {
+    const bool divided = module_.split == side || module_.split == Split::both;
+    return static_cast<double>(features) / (divided ? job_.tensor_ranks() : 1);
+  }
+
+  bool autocast() const { return job_.framework != Framework::torch || job_.param_type == DataType::fp32; }
+  bool in_fp32() const { return adapters_cast_ && !autocast(); }
+
+  // What feeds a linear layer is kept for its weight's gradient, unless only a copy of it is needed.
+  double kept_output() const {
+    const bool copied = adapters_cast_ || job_.lora.dropout;
+    return module_.kind == ModuleKind::head_norm || copied ? 0 : 2 * size_;
+  }
+
+  // By the average query.
+  double keys_seen(const LayerKind& layer) const {
+    const auto sequence = static_cast<double>(job_.seq_len);
+    if (layer.linear_attention) return 2 * static_cast<double>(job_.model.linear_attention.value_head_size);
+    const auto window = static_cast<double>(layer.window);
+    if (window == 0 || window >= sequence) return sequence / 2;
+    // SDPA takes a window only as a mask, and then skips nothing.
+    const bool masked = !fused_ && job_.framework != Framework::axolotl;
+    return masked ? sequence : window - window * window / (2 * sequence);
+  }
+
+  ModuleWork matrices(double rows, double count, bool trained) const {
+    const double weights = count * inputs_ * outputs_;
+    ModuleWork work{k_.product(rows, outputs_, inputs_, count)};
+    if (module_.input_has_gradient) work.backward += k_.product(rows, inputs_, outputs_, count);
+    if (trained) {
+      work.backward += k_.product(inputs_, outputs_, rows, count);
+      if (module_.tensors.size() > 1) work.backward += k_.vectorised(count * rows * outputs_, {2});
+      // Every micro-batch but the first adds to the gradient that is there.
+      work.backward += k_.vectorised(weights, {6}) * (1 - 1.0 / job_.grad_accum);
+    }
+    const bool quantized = !module_.tensors.empty() && module_.tensors.front().quantized;
+    if (quantized) {
+      const KernelTime unpacking = k_.general(weights, {2.5});
+      work.forward += unpacking;
+      if (module_.input_has_gradient) work.backward += unpacking;
+      work.scratch = 2 * weights;
+    } else if (job_.param_type == DataType::fp32) {  // autocast copies the weight, and keeps the copy
+      work.forward += k_.vectorised(weights, {6});
+      if (trained) work.backward += k_.general(weights, {6});
+      work.saved = 2 * weights;
+    }
+    return work;
+  }
+
+  ModuleWork adapter_products() const {
+    const auto product = [&](double rows, double columns, double depth) {
+      return in_fp32() ? k_.fp32_product(rows, columns, depth) : k_.product(rows, columns, depth);
+    };
+    ModuleWork work{product(tokens_, outputs_, inputs_), product(inputs_, outputs_, tokens_)};
+    if (module_.input_has_gradient) work.backward += product(tokens_, inputs_, outputs_);
+    return work;
+  }
+
+  const Module& module_;
+  const Job& job_;
+  const KernelModel& k_;
+  double tokens_;
+  double inputs_;  // features on this GPU
+  double outputs_;
+  double size_;  // elements of the output
+  bool fused_;
+  bool adapters_cast_;  // peft casts each adapter's input to fp32
+};
+
+ModuleWork work_by_kind(const ModulePricer& pricer, const Module& module, const LayerKind& layer, bool full) {
+  switch (module.kind) {
+    case ModuleKind::embedding:
+      return pricer.embedding();
+    case ModuleKind::rms_norm:
+    case ModuleKind::head_norm:
+      return pricer.rms_norm();
+    case ModuleKind::layer_norm:
+      return pricer.layer_norm();
+    case ModuleKind::linear:
+    case ModuleKind::router:
+    case ModuleKind::output_head:
+      return pricer.linear(full);
+    case ModuleKind::adapter_in:
+      return pricer.adapter_in();
+    case ModuleKind::adapter_out:
+      return pricer.adapter_out();
+    case ModuleKind::experts:
+      return pricer.experts();
+    case ModuleKind::rotary:
+      return pricer.rotary();
+    case ModuleKind::attention:
+      return pricer.attention(layer);
+    case ModuleKind::gated_activation:
+      return pricer.gated_activation();
+    case ModuleKind::gelu:
+      return pricer.gelu();
+    case ModuleKind::dropout:
+      return pricer.dropout();
+    case ModuleKind::residual:
+      return pricer.residual();
+    case ModuleKind::loss:
+      return pricer.loss();
+    case ModuleKind::stored:
+      break;
+  }
+  return {};
+}
+
+}  // namespace
+
+ModuleWork work_of(const Module& module, const LayerKind& layer, const Job& job, const KernelModel& kernels) {
+  const ModuleWork work = work_by_kind(ModulePricer(module, job, kernels), module, layer, job.lora.rank == 0);
+  return module.runs_backward() ? work : ModuleWork{work.forward};
+}
+
+}  // namespace busgauge

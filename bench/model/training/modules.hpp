@@ -1,0 +1,86 @@
+#pragma once
+
+// A model as transformers builds it: modules in the order that they run, and their tensors.
+
+#include <string_view>
+#include <vector>
+
+#include "core/units.hpp"
+#include "model/training/model_shape.hpp"
+
+namespace busgauge {
+
+struct Tensor {
+  Count rows = 1;  // the first dimension
+  Count columns = 1;
+  bool trainable = true;
+  bool quantized = false;
+
+  Count elements() const { return rows * columns; }
+};
+
+enum class ModuleKind {
+  embedding,
+  rms_norm,
+  head_norm,  // an RMS norm over each head of queries or keys
+  layer_norm,
+  linear,
+  adapter_in,   // LoRA's A
+  adapter_out,  // LoRA's B, and adding its result
+  router,
+  experts,
+  rotary,
+  attention,
+  gated_activation,
+  gelu,
+  dropout,
+  residual,
+  output_head,
+  loss,
+  stored,  // tensors whose work is left out
+};
+
+// Which side tensor parallelism divides.
+enum class Split { none, outputs, inputs, both };
+
+// For one micro-batch on one GPU.
+struct ModuleCost {
+  Seconds forward{};
+  Seconds backward{};
+  Seconds recompute{};
+  double saved = 0;    // bytes kept from forward for backward
+  double scratch = 0;  // bytes more at the worst moment of its backward
+};
+
+struct Module {
+  std::string_view name;
+  ModuleKind kind = ModuleKind::stored;
+  Count inputs = 0;  // features of a token
+  Count outputs = 0;
+  Split split = Split::none;
+  int defined = 0;              // sorts a block's modules into the order of named_parameters()
+  std::vector<Tensor> tensors;  // in that order; a tied output head has none
+
+  // The rest depends on the job.
+  bool input_has_gradient = true;
+  bool recomputed = false;  // backward runs its forward again
+  ModuleCost cost;
+
+  bool is_adapter() const { return kind == ModuleKind::adapter_in || kind == ModuleKind::adapter_out; }
+  bool trainable() const { return !tensors.empty() && tensors.front().trainable; }
+  bool runs_backward() const { return input_has_gradient || trainable(); }
+
+  // Its tensors by when their gradients are ready: a linear layer's bias comes before its weight.
+  const Tensor& ready_tensor(std::size_t position) const {
+    const bool as_defined = kind == ModuleKind::layer_norm || kind == ModuleKind::experts;
+    return tensors[as_defined ? position : tensors.size() - 1 - position];
+  }
+};
+
+std::vector<Module> embedding_modules(const ModelShape& shape);
+std::vector<Module> layer_modules(const ModelShape& shape, const LayerKind& kind);
+std::vector<Module> head_modules(const ModelShape& shape);
+
+Count count_parameters(const ModelShape& shape);
+
+}  // namespace busgauge

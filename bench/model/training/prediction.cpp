@@ -1,0 +1,143 @@
+#include "model/training/prediction.hpp"
+
+#include <algorithm>
+#include <map>
+#include <utility>
+
+#include "core/error.hpp"
+#include "model/training/rank_sets.hpp"
+#include "model/training/stage_builder.hpp"
+
+namespace busgauge {
+namespace {
+
+// Of compute time. The kernels' rates were measured on Hopper; other chips get them by their datasheets.
+double compute_uncertainty(const Job& job, const Cluster& cluster) {
+  if (job.compute) return 0.02;
+  return cluster.gpu->architecture == Architecture::hopper && cluster.gpu->module ? 0.08 : 0.15;
+}
+
+using LinkTimes = std::map<std::string_view, Seconds>;
+
+void add_collectives(Prediction& prediction, const Stage& stage, const std::vector<TaskCost>& costs,
+                     LinkTimes& links) {
+  for (std::size_t i = 0; i < costs.size(); ++i) {
+    const Task& task = stage.tasks[i];
+    if (task.computes()) continue;
+    const Estimate& estimate = costs[i].estimate;
+    const int ranks = prediction.schedule.rank_sets[task.stream - 1].size;
+    prediction.communication.add(task.purpose, estimate.time * stage.repeats);
+    prediction.received_bytes +=
+        static_cast<double>(task.bytes) * bus_factor(task.collective, ranks) * stage.repeats;
+    prediction.basis = std::max(prediction.basis, estimate.basis);
+    links[estimate.limited_by] += estimate.time * stage.repeats;
+  }
+}
+
+void add_stage(StepTimes& times, const Stage& stage, const std::vector<TaskCost>& costs, bool contend) {
+  const StageRun run = simulate(stage, costs, &Estimate::time, contend);
+  times.step += run.length * stage.repeats;
+  times.low += simulate(stage, costs, &Estimate::low, contend).length * stage.repeats;
+  times.high += simulate(stage, costs, &Estimate::high, contend).length * stage.repeats;
+  times.exposed.gradient_sync += run.lost.gradient_sync * stage.repeats;
+  times.exposed.gather += run.lost.gather * stage.repeats;
+  times.exposed.activation_sync += run.lost.activation_sync * stage.repeats;
+}
+
+Seconds micro_batch_time(const MeasuredCompute& passes) { return passes.forward + passes.backward; }
+
+void finish_times(StepTimes& times, const Prediction& prediction, const Cluster& cluster, Seconds passes,
+                  Seconds update) {
+  const Job& job = prediction.job;
+  times.compute = passes * job.grad_accum + update;
+  times.compute_margin = times.compute * compute_uncertainty(job, cluster);
+  times.low = std::min(times.low, times.step) - times.compute_margin;
+  times.high = std::max(times.high, times.step) + times.compute_margin;
+  // Copies and slowdown count as exposed, up to the collectives' own time.
+  for (const auto part : {&CommunicationTimes::gradient_sync, &CommunicationTimes::gather,
+                          &CommunicationTimes::activation_sync}) {
+    times.exposed.*part = std::min(times.exposed.*part, prediction.communication.*part);
+  }
+  times.tokens_per_s = job.tokens_per_step() / times.step.count();
+  if (job.tensor_ranks() > 1) {
+    passes = micro_batch_time(job.compute ? *job.compute : undivided_pass_times(job, cluster.gpu)) / job.gpus;
+  }
+  times.scaling_efficiency = (passes * job.grad_accum + update) / times.step;
+}
+
+Prediction predict_placed(const Job& job, const Workload& workload, const Cluster& cluster) {
+  Prediction prediction{.job = job,
+                        .system = cluster.name,
+                        .parameters = workload.parameters(),
+                        .trainable_parameters = workload.trainable_parameters(),
+                        .memory = memory_use(job, workload)};
+  if (cluster.gpu)
+    prediction.fits = needed_memory(prediction.memory) <= static_cast<double>(cluster.gpu->memory);
+  const Seconds update =
+      job.optimizer == Optimizer::none ? Seconds{} : workload.optimizer_time(prediction.memory.updated);
+  prediction.schedule = {place_ranks(job, cluster), step_stages(job, workload, update)};
+  if (cluster.gpu || job.compute) prediction.times.emplace();
+
+  TaskPricer pricer(cluster, prediction.schedule.rank_sets);
+  LinkTimes links;
+  for (const Stage& stage : prediction.schedule.stages) {
+    const std::vector<TaskCost> costs = pricer.price(stage);
+    add_collectives(prediction, stage, costs, links);
+    if (prediction.times) add_stage(*prediction.times, stage, costs, pricer.streams_contend());
+  }
+  if (!links.empty()) {
+    prediction.limited_by = std::ranges::max_element(links, {}, &LinkTimes::value_type::second)->first;
+  }
+  if (prediction.times) {
+    finish_times(*prediction.times, prediction, cluster, micro_batch_time(workload.pass_times()), update);
+  }
+  return prediction;
+}
+
+Prediction predict_best_shard_size(Job job, const Workload& workload, const Cluster& cluster) {
+  std::optional<Prediction> best;
+  std::string obstacle = fmt::format("{} GPUs cannot form several groups of several", job.gpus);
+  for (const int size : hsdp_shard_sizes(job.gpus, cluster)) {
+    job.shard_size = size;
+    try {
+      Prediction candidate = predict_placed(job, workload, cluster);
+      if (!best || candidate.better_than(*best)) best = std::move(candidate);
+    } catch (const InputError& error) {  // measurements may cover some sizes and not others
+      obstacle = error.what();
+    }
+  }
+  if (!best) throw InputError("hsdp has no shard size: {}", obstacle);
+  return std::move(*best);
+}
+
+}  // namespace
+
+bool Prediction::better_than(const Prediction& other) const {
+  const auto merit = [](const Prediction& prediction) {
+    // Without a step time, less communication for each token is better.
+    const double speed = prediction.times
+                             ? prediction.times->tokens_per_s
+                             : -prediction.communication.total().count() / prediction.job.tokens_per_step();
+    return std::pair(prediction.fits.value_or(true), speed);
+  };
+  return merit(*this) > merit(other);
+}
+
+Prediction predict_step(const Job& job, const Cluster& cluster) {
+  const Workload workload(job, cluster.gpu);
+  if (job.strategy == Strategy::hsdp && !job.shard_size)
+    return predict_best_shard_size(job, workload, cluster);
+  if (job.shard_size != whole_node) return predict_placed(job, workload, cluster);
+  Job by_node = job;
+  by_node.shard_size = std::min(job.gpus, cluster.gpus_per_node);
+  return predict_placed(by_node, workload, cluster);
+}
+
+std::vector<TaskSpan> last_micro_batch(const Prediction& prediction, const Cluster& cluster) {
+  const std::vector<Stage>& stages = prediction.schedule.stages;
+  const Stage& stage = stages[stages.size() - (prediction.job.optimizer == Optimizer::none ? 1 : 2)];
+  TaskPricer pricer(cluster, prediction.schedule.rank_sets);
+  return simulate(stage, pricer.price(stage), &Estimate::time, pricer.streams_contend()).spans;
+}
+
+}  // namespace busgauge

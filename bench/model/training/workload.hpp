@@ -1,0 +1,67 @@
+#pragma once
+
+// A job's modules on one GPU: with adapters added, weights frozen, checkpoints set and work priced.
+
+#include <optional>
+#include <vector>
+
+#include "model/system.hpp"
+#include "model/training/job.hpp"
+#include "model/training/kernel_model.hpp"
+#include "model/training/modules.hpp"
+
+namespace busgauge {
+
+// The embedding, a decoder layer or the head.
+struct ModuleBlock {
+  std::vector<Module> modules;  // in the order that they run
+  LayerKind kind;
+  bool is_layer = false;
+  bool checkpointed = false;
+  int count = 1;  // how often it occurs in the model
+};
+
+class Workload {
+ public:
+  // Without a GPU, a reference GPU shares out the time among modules, and copies and the optimizer take none.
+  // Throws InputError for a LoRA target that the model lacks.
+  Workload(const Job& job, const std::optional<GpuSpec>& gpu);
+
+  // The embedding is first and the head last.
+  std::size_t size() const { return sequence_.size(); }
+  const ModuleBlock& operator[](std::size_t position) const { return distinct_[sequence_[position]]; }
+
+  // Layers that are alike stand once.
+  const std::vector<ModuleBlock>& distinct() const { return distinct_; }
+  std::size_t distinct_index(std::size_t position) const { return sequence_[position]; }
+
+  Count parameters() const;
+  Count trainable_parameters() const;
+
+  // Of one micro-batch. Backward includes what is computed again.
+  MeasuredCompute pass_times() const;
+
+  // To copy a buffer on the GPU.
+  Seconds copy_time(Bytes bytes) const;
+  // To update this many bytes of weights, gradients and optimizer state.
+  Seconds optimizer_time(double state_bytes) const;
+
+ private:
+  void arrange(const Job& job);
+  void price(const Job& job);
+  void scale_to_measured(const Job& job, const std::optional<GpuSpec>& gpu);
+
+  KernelModel kernels_;
+  bool gpu_known_;
+  std::vector<ModuleBlock> distinct_;
+  std::vector<std::size_t> sequence_;
+};
+
+// The type in which a trainable parameter is stored and its gradient is made. peft keeps adapters in fp32;
+// FSDP's policy and DeepSpeed cast them like the rest.
+DataType trained_type(const Job& job);
+
+// The modelled time of a micro-batch that tensor parallelism does not divide.
+MeasuredCompute undivided_pass_times(Job job, const std::optional<GpuSpec>& gpu);
+
+}  // namespace busgauge

@@ -1,0 +1,97 @@
+#include <cmath>
+
+#include "report/predict_report.hpp"
+
+namespace busgauge {
+namespace {
+
+Bytes whole_bytes(double bytes) { return static_cast<Bytes>(std::round(bytes)); }
+
+Json prediction_json(const PredictAnswer& answer, const RankedJob& ranked) {
+  const Prediction& prediction = ranked.prediction;
+  const Job& job = prediction.job;
+  const StepTimes times = prediction.times.value_or(StepTimes{});
+  const auto timed = [&](auto value) { return prediction.times ? Json(value) : Json(); };
+  const auto if_sent = [&](auto value) { return job.gpus > 1 ? Json(value) : Json(); };
+  Json json{{"system", prediction.system},
+            {"model", job.model.name},
+            {"strategy", job.strategy},
+            {"gpus", job.gpus},
+            {"shard_size", job.shard_size},
+            {"parameters", prediction.parameters},
+            {"trainable_parameters", prediction.trainable_parameters},
+            {"step_s", timed(times.step)},
+            {"step_s_low", timed(times.low)},
+            {"step_s_high", timed(times.high)},
+            {"tokens_per_step", job.tokens_per_step()},
+            {"tokens_per_s", timed(times.tokens_per_s)},
+            {"scaling_efficiency", timed(times.scaling_efficiency)},
+            {"compute_s", timed(times.compute)},
+            {"grad_sync_s", prediction.communication.gradient_sync},
+            {"gather_s", prediction.communication.gather},
+            {"activation_sync_s", prediction.communication.activation_sync},
+            {"exposed_grad_sync_s", timed(times.exposed.gradient_sync)},
+            {"exposed_gather_s", timed(times.exposed.gather)},
+            {"exposed_activation_sync_s", timed(times.exposed.activation_sync)},
+            {"received_bytes_per_gpu", whole_bytes(prediction.received_bytes)},
+            {"state_bytes_per_gpu", whole_bytes(prediction.memory.states)},
+            {"activation_bytes_per_gpu", whole_bytes(prediction.memory.activations)},
+            {"peak_bytes_per_gpu", whole_bytes(prediction.memory.peak)},
+            {"fits", prediction.fits},
+            {"price", ranked.cluster->price},
+            {"tokens_per_s_per_price", ranked.tokens_per_s_per_price()},
+            {"run_s", answer.run_length(prediction)},
+            {"limited_by", if_sent(prediction.limited_by)},
+            {"communication_basis", if_sent(prediction.basis)},
+            {"compute_basis", timed(job.compute ? Basis::measured : Basis::modelled)},
+            {"caveat", ranked.cluster->caveat.empty() ? Json() : Json(ranked.cluster->caveat)}};
+  if (!answer.trace) return json;
+  Json& collectives = json["collectives"] = Json::array();
+  for_each_collective(prediction.schedule, [&](const Task& task, int ranks) {
+    collectives.push_back({{"collective", task.collective}, {"bytes", task.bytes}, {"ranks", ranks}});
+  });
+  return json;
+}
+
+Json system_best_json(const Purchase& purchase, const SystemBest& best) {
+  const Prediction& prediction = purchase.ranking[best.rank].prediction;
+  Json json{{"system", prediction.system},
+            {"model", prediction.job.model.name},
+            {"prediction", best.rank},
+            {"what_ifs", Json::array()},
+            {"scaling", Json::array()}};
+  for (const WhatIf& what_if : best.what_ifs) {
+    json["what_ifs"].push_back({{"change", what_if.change}, {"speedup", what_if.speedup}});
+  }
+  for (const ScalingPoint& point : best.scaling) {
+    json["scaling"].push_back({{"gpus", point.gpus},
+                               {"tokens_per_s", point.times.tokens_per_s},
+                               {"scaling_efficiency", point.times.scaling_efficiency},
+                               {"fits", point.fits}});
+  }
+  return json;
+}
+
+}  // namespace
+
+Json predict_json(const PredictAnswer& answer) {
+  const Purchase& purchase = answer.purchase;
+  Json json{{"predictions", Json::array()}, {"best_by_system", Json::array()}, {"job", Json::array()},
+            {"systems", Json::array()},     {"findings", purchase.findings},   {"caveat", nullptr}};
+  for (const RankedJob& ranked : purchase.ranking)
+    json["predictions"].push_back(prediction_json(answer, ranked));
+  for (const SystemBest& best : purchase.bests)
+    json["best_by_system"].push_back(system_best_json(purchase, best));
+  for (const Setting& setting : answer.request.settings) {
+    json["job"].push_back({{"setting", setting.name}, {"value", setting.value}, {"origin", setting.origin}});
+  }
+  for (const Cluster& cluster : answer.clusters) {
+    json["systems"].push_back({{"name", cluster.name},
+                               {"hardware", cluster.hardware ? Json(describe(*cluster.hardware)) : Json()},
+                               {"assumed", cluster.assumed}});
+    if (!cluster.caveat.empty()) json["caveat"] = cluster.caveat;
+  }
+  return json;
+}
+
+}  // namespace busgauge

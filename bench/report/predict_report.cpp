@@ -1,0 +1,331 @@
+#include "report/predict_report.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <set>
+
+#include "core/error.hpp"
+
+namespace busgauge {
+namespace {
+
+constexpr double most_traced_collectives = 2e6;
+constexpr std::size_t most_jobs_charted = 24;
+constexpr double price_unit = 1000;
+constexpr const char* not_known = "-";
+
+std::string gigabytes_text(double bytes) { return format_figure(bytes / 1e9) + " GB"; }
+std::string share_text(double share) { return fmt::format("{:.0f}%", 100 * share); }
+
+std::string run_length_text(Seconds length) {
+  const double hours = length / std::chrono::hours(1);
+  if (hours < 1) return format_figure(60 * hours) + " min";
+  return hours < 48 ? format_figure(hours) + " h" : format_figure(hours / 24) + " days";
+}
+
+std::string strategy_text(const Job& job) {
+  if (!job.shard_size) return std::string(name_of(job.strategy));
+  return fmt::format("hsdp {}x{}", job.gpus / *job.shard_size, *job.shard_size);
+}
+
+class PredictDocument {
+ public:
+  explicit PredictDocument(const PredictAnswer& answer)
+      : answer_(answer),
+        ranking_(answer.purchase.ranking),
+        several_models_(answer.request.models.size() > 1) {}
+
+  Document build() {
+    document_ = {"Training step, predicted", verdict()};
+    for (const Finding& finding : answer_.purchase.findings) {
+      const bool is_caveat =
+          std::ranges::find(answer_.clusters, finding.message, &Cluster::caveat) != answer_.clusters.end();
+      if (is_caveat) document_.add(Paragraph{fmt::format("{}: {}", finding.subject, finding.message)});
+    }
+    add_ranking();
+    add_breakdown();
+    add_price_ranking();
+    add_what_ifs();
+    add_scaling();
+    if (!answer_.purchase.findings.empty()) document_.add(FindingList{answer_.purchase.findings});
+    add_inputs();
+    if (answer_.trace) add_traces();
+    return std::move(document_);
+  }
+
+ private:
+  std::string place(const Prediction& prediction) const {
+    return several_models_ ? fmt::format("{}, {}", prediction.system, prediction.job.model.name)
+                           : prediction.system;
+  }
+
+  std::string label(const Prediction& prediction) const {
+    const int gpus = prediction.job.gpus;
+    return fmt::format("{}, {} on {} GPU{}", place(prediction), strategy_text(prediction.job), gpus,
+                       gpus > 1 ? "s" : "");
+  }
+
+  Verdict verdict() const {
+    const Prediction& best = ranking_.front().prediction;
+    if (!best.fits.value_or(true)) {
+      const RankedJob& least = *std::ranges::min_element(
+          ranking_, {}, [](const RankedJob& ranked) { return ranked.prediction.memory.peak; });
+      return {Tone::bad,
+              fmt::format("The job does not fit. At best ({}) each GPU needs {}. Try --checkpointing, "
+                          "a smaller batch, LoRA or more GPUs.",
+                          label(least.prediction), gigabytes_text(needed_memory(least.prediction.memory)))};
+    }
+    if (!best.times) {
+      return {Tone::neutral, fmt::format("{}: {} of gradient sync and {} of gathers a step.", label(best),
+                                         format_seconds(best.communication.gradient_sync),
+                                         format_seconds(best.communication.gather))};
+    }
+    Verdict verdict{
+        Tone::good,
+        fmt::format("{}{}: {} tokens/s, {} a step.", ranking_.size() > 1 ? "Fastest: " : "", label(best),
+                    format_figure(best.times->tokens_per_s), format_seconds(best.times->step))};
+    if (answer_.purchase.bests.size() < 2 || several_models_) return verdict;
+    const RankedJob& next = ranking_[answer_.purchase.bests[1].rank];
+    if (!next.prediction.fits.value_or(true)) {
+      verdict.text += " The job fits no other system.";
+    } else if (too_close_to_call(ranking_.front(), next)) {
+      verdict = {Tone::doubtful,
+                 fmt::format("{} Too close to call against {}.", verdict.text, next.prediction.system)};
+    } else if (next.prediction.times) {
+      verdict.text +=
+          fmt::format(" That is {} times {}.",
+                      format_figure(best.times->tokens_per_s / next.prediction.times->tokens_per_s),
+                      next.prediction.system);
+    }
+    return verdict;
+  }
+
+  void add_ranking() {
+    Table table{{{"#"},
+                 {"System", Align::left},
+                 {"Strategy", Align::left},
+                 {"GPUs"},
+                 {"Tokens/s"},
+                 {"Step"},
+                 {"Range"},
+                 {"States"},
+                 {"Peak"},
+                 {"Fits", Align::left}}};
+    if (answer_.tokens) table.columns.push_back({"Run"});
+    BarChart chart{"Predicted throughput", "tokens/s"};
+    for (const RankedJob& ranked : ranking_) {
+      const Prediction& prediction = ranked.prediction;
+      const StepTimes times = prediction.times.value_or(StepTimes{});
+      const auto timed = [&](const std::string& text) { return prediction.times ? text : not_known; };
+      std::vector<std::string>& row = table.rows.emplace_back();
+      row = {std::to_string(table.rows.size()),
+             place(prediction),
+             strategy_text(prediction.job),
+             std::to_string(prediction.job.gpus),
+             timed(format_figure(times.tokens_per_s)),
+             timed(format_seconds(times.step)),
+             timed(fmt::format("{} to {}", format_seconds(times.low), format_seconds(times.high))),
+             gigabytes_text(prediction.memory.states),
+             gigabytes_text(prediction.memory.peak),
+             prediction.fits ? (*prediction.fits ? "yes" : "no") : not_known};
+      if (answer_.tokens)
+        row.push_back(timed(run_length_text(answer_.run_length(prediction).value_or(Seconds{}))));
+      if (!prediction.times || !prediction.fits.value_or(true) || chart.bars.size() == most_jobs_charted)
+        continue;
+      chart.bars.push_back(
+          {label(prediction), times.tokens_per_s, times.tokens_per_s * (times.step / times.high),
+           times.tokens_per_s * (times.step / times.low), chart.bars.empty() ? Tone::good : Tone::neutral});
+    }
+    if (!chart.bars.empty()) document_.add(std::move(chart));
+    document_.add(std::move(table));
+  }
+
+  void add_breakdown() {
+    document_.add(Heading{"Where a step's time goes"});
+    add_timeline();
+    Table table{{{"#"},
+                 {"Compute"},
+                 {"Grad sync"},
+                 {"exposed"},
+                 {"Gather"},
+                 {"exposed"},
+                 {"Received"},
+                 {"Scaling"},
+                 {"Collectives", Align::left},
+                 {"Limited by", Align::left}}};
+    bool tensor_parallel = false;
+    for (const RankedJob& ranked : ranking_) {
+      const Prediction& prediction = ranked.prediction;
+      const StepTimes times = prediction.times.value_or(StepTimes{});
+      const auto timed = [&](Seconds time) { return prediction.times ? format_seconds(time) : not_known; };
+      const CommunicationTimes& all = prediction.communication;
+      const bool sends = prediction.job.gpus > 1;
+      tensor_parallel = tensor_parallel || prediction.job.tensor_ranks() > 1;
+      table.rows.push_back({std::to_string(table.rows.size() + 1), timed(times.compute),
+                            format_seconds(all.gradient_sync + all.activation_sync),
+                            timed(times.exposed.gradient_sync + times.exposed.activation_sync),
+                            format_seconds(all.gather), timed(times.exposed.gather),
+                            gigabytes_text(prediction.received_bytes),
+                            prediction.times ? share_text(times.scaling_efficiency) : not_known,
+                            sends ? std::string(name_of(prediction.basis)) : not_known,
+                            sends ? prediction.limited_by : not_known});
+    }
+    document_.add(std::move(table));
+    document_.add(Paragraph{
+        fmt::format("Figures are for one GPU. Compute is {}. Exposed time is what compute does not hide.{}",
+                    answer_.request.common.compute ? "as given" : "modelled",
+                    tensor_parallel ? " Under tp, Grad sync is the activations' all-reduces." : "")});
+  }
+
+  void add_timeline() {
+    const RankedJob& best = ranking_.front();
+    if (!best.prediction.times) return;
+    Timeline timeline{fmt::format("The last micro-batch: {}", label(best.prediction)), {{"compute"}}};
+    for (const RankSet& ranks : best.prediction.schedule.rank_sets) {
+      timeline.lanes.push_back({fmt::format("{} {}", ranks.size, ranks.stride > 1 ? "replicas" : "ranks")});
+    }
+    for (const TaskSpan& span : last_micro_batch(best.prediction, *best.cluster)) {
+      if (span.end == span.start) continue;
+      timeline.lanes[span.stream].spans.push_back(
+          {span.start.count(), span.end.count(), std::string(name_of(span.purpose))});
+    }
+    document_.add(std::move(timeline));
+  }
+
+  // Each system's best job for each number of GPUs.
+  void add_price_ranking() {
+    std::vector<std::pair<double, std::size_t>> by_value;
+    std::set<std::pair<std::string, const Cluster*>> seen;
+    for (std::size_t rank = 0; rank < ranking_.size(); ++rank) {
+      const RankedJob& ranked = ranking_[rank];
+      const std::optional<double> value = ranked.tokens_per_s_per_price();
+      if (!value || !ranked.prediction.fits.value_or(true)) continue;
+      if (seen.emplace(ranked.prediction.job.model.name, ranked.cluster.get()).second)
+        by_value.emplace_back(-*value, rank);
+    }
+    if (by_value.empty()) return;
+    std::ranges::sort(by_value);
+    Table table{{{"#"}, {"Best job", Align::left}, {"Price"}, {"Tokens/s for each 1,000"}}};
+    for (const auto& [negated, rank] : by_value) {
+      table.rows.push_back({std::to_string(rank + 1), label(ranking_[rank].prediction),
+                            format_figure(ranking_[rank].cluster->price.value_or(0)),
+                            format_figure(-negated * price_unit)});
+    }
+    document_.add(Heading{"By throughput for the price"});
+    document_.add(std::move(table));
+  }
+
+  void add_what_ifs() {
+    Table table{{{"#"}, {"System", Align::left}, {"Change", Align::left}, {"Tokens/s"}}};
+    for (const SystemBest& best : answer_.purchase.bests) {
+      for (const WhatIf& what_if : best.what_ifs) {
+        table.rows.push_back({std::to_string(best.rank + 1), place(ranking_[best.rank].prediction),
+                              what_if.change, "+" + share_text(what_if.speedup - 1)});
+      }
+    }
+    if (table.rows.empty()) return;
+    document_.add(Heading{"What would help most (modelled)"});
+    document_.add(std::move(table));
+  }
+
+  void add_scaling() {
+    LineChart chart{"Predicted scaling", {"GPUs", Scale::logarithmic}, {"tokens/s", Scale::logarithmic}};
+    Table table{{{"#"}, {"GPUs"}, {"Tokens/s"}, {"Scaling"}, {"Fits", Align::left}}};
+    for (const SystemBest& best : answer_.purchase.bests) {
+      if (best.scaling.size() < 2) continue;
+      const Prediction& prediction = ranking_[best.rank].prediction;
+      Series series{.name = fmt::format("{}, {}", place(prediction), prediction.job.strategy),
+                    .dashed = true};
+      for (const ScalingPoint& point : best.scaling) {
+        const StepTimes& times = point.times;
+        series.x.push_back(point.gpus);
+        series.y.push_back(times.tokens_per_s);
+        series.low.push_back(times.tokens_per_s * (times.step / times.high));
+        series.high.push_back(times.tokens_per_s * (times.step / times.low));
+        table.rows.push_back({std::to_string(best.rank + 1), std::to_string(point.gpus),
+                              format_figure(times.tokens_per_s), share_text(times.scaling_efficiency),
+                              prediction.fits ? (point.fits ? "yes" : "no") : not_known});
+      }
+      chart.series.push_back(std::move(series));
+    }
+    if (chart.series.empty()) return;
+    document_.add(Heading{"The same job on fewer GPUs"});
+    document_.add(std::move(chart));
+    document_.add(std::move(table));
+  }
+
+  void add_inputs() {
+    document_.add(Heading{"The job"});
+    document_.add(job_settings_table(answer_.request.settings));
+    Facts facts;
+    std::set<std::string_view> models;
+    for (const RankedJob& ranked : ranking_) {
+      const Prediction& prediction = ranked.prediction;
+      if (!models.insert(prediction.job.model.name).second) continue;
+      facts.rows.emplace_back(
+          prediction.job.model.name,
+          fmt::format("{} parameters, {} trained", prediction.parameters, prediction.trainable_parameters));
+    }
+    for (const Cluster& cluster : answer_.clusters) {
+      facts.rows.emplace_back(cluster.name, cluster.hardware
+                                                ? describe(*cluster.hardware)
+                                                : fmt::format("measurements of {} ranks", cluster.gpus()));
+      for (const std::string& assumption : cluster.assumed) facts.rows.emplace_back("  assumed", assumption);
+    }
+    document_.add(std::move(facts));
+  }
+
+  void add_traces() {
+    for (const RankedJob& ranked : ranking_) {
+      Table table{{{"Collective", Align::left}, {"Bytes"}, {"Ranks"}, {"For", Align::left}}};
+      for_each_collective(ranked.prediction.schedule, [&](const Task& task, int ranks) {
+        table.rows.push_back({std::string(name_of(task.collective)), std::to_string(task.bytes),
+                              std::to_string(ranks), std::string(name_of(task.purpose))});
+      });
+      document_.add(Heading{fmt::format("Collectives in issue order: {}", label(ranked.prediction))});
+      document_.add(std::move(table));
+    }
+  }
+
+  const PredictAnswer& answer_;
+  const std::vector<RankedJob>& ranking_;
+  bool several_models_;
+  Document document_;
+};
+
+void require_listable(const Purchase& purchase) {
+  double collectives = 0;
+  for (const RankedJob& ranked : purchase.ranking) {
+    for (const Stage& stage : ranked.prediction.schedule.stages) {
+      const auto sent = std::ssize(stage.tasks) - std::ranges::count_if(stage.tasks, &Task::computes);
+      collectives += static_cast<double>(sent) * stage.repeats;
+    }
+  }
+  if (collectives <= most_traced_collectives) return;
+  throw InputError(
+      "--trace would list {} collectives, and its limit is {}; choose one strategy or less accumulation",
+      collectives, most_traced_collectives);
+}
+
+}  // namespace
+
+std::optional<Seconds> PredictAnswer::run_length(const Prediction& prediction) const {
+  if (!tokens || !prediction.times) return std::nullopt;
+  return prediction.times->step * std::ceil(*tokens / prediction.job.tokens_per_step());
+}
+
+Table job_settings_table(const std::vector<Setting>& settings) {
+  Table table{{{"Setting", Align::left}, {"Value", Align::left}, {"From", Align::left}}};
+  for (const Setting& setting : settings) table.rows.push_back({setting.name, setting.value, setting.origin});
+  return table;
+}
+
+Report predict_report(const PredictAnswer& answer) {
+  if (answer.trace) require_listable(answer.purchase);
+  return {.document = [&answer] { return PredictDocument(answer).build(); },
+          .json = [&answer] { return predict_json(answer); },
+          .rows = "predictions",
+          .row_labels = {"system", "model", "strategy", "gpus"}};
+}
+
+}  // namespace busgauge
