@@ -32,6 +32,8 @@ std::vector<BandLevels> band_levels(const Track& track, std::span<const Bytes> s
 
 double log_time(const Point& point, Statistic statistic);
 
+inline Seconds time_at_level(double level) { return Seconds(std::exp(level)); }
+
 // The standard deviation behind a sequence, from its successive differences: a step or an outlier hardly
 // moves it. 0 for fewer than two values.
 double successive_deviation(std::span<const double> values);

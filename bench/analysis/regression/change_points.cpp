@@ -73,8 +73,9 @@ Segmentation find_shifts(std::span<const double> levels, double least_size, doub
   values.reserve(inliers.size());
   for (const std::size_t position : inliers) values.push_back(levels[position]);
 
-  const Staircase fit = best_staircase(values, found.deviation, false_alarm_chance);
+  Staircase fit = best_staircase(values, found.deviation, false_alarm_chance);
   found.deviation = std::max(std::sqrt(fit.variance()), least_level_deviation);
+  fit.hedge(found.deviation, shortest_lasting_change);
   const double margin_per_error = student_critical(0.025, fit.freedom()) * found.deviation;
   for (const Staircase::Rise& step : fit.steps()) {
     if (std::abs(step.size) < least_size) continue;

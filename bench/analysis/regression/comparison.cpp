@@ -41,7 +41,7 @@ class BandTrials {
     const std::vector<Effect> effects = judge_trials(trials_, threshold);
     for (std::size_t i = 0; i < results.size(); ++i) {
       results[i].baselines = trials_[i].baselines.size();
-      results[i].time = Seconds(std::exp(trials_[i].run));
+      results[i].time = time_at_level(trials_[i].run);
       results[i].effect = effects[i];
     }
     return results;
@@ -104,6 +104,15 @@ void judge_bands(Comparison& comparison, std::span<const Run* const> runs) {
 }
 
 }  // namespace
+
+std::string BandResult::subject() const {
+  return groups == 1 ? track->group->name : fmt::format("{} ({} groups)", tier_label(*track->group), groups);
+}
+
+bool Comparison::is_whole() const {
+  return run->complete &&
+         std::ranges::none_of(tracks, [this](const Track& track) { return run_sweeps(track).empty(); });
+}
 
 std::span<const Sweep> Comparison::baseline_sweeps(const Track& track) const {
   return {track.sweeps.begin(), std::ranges::lower_bound(track.sweeps, baselines.size(), {}, &Sweep::run)};

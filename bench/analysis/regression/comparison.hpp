@@ -23,6 +23,8 @@ struct BandResult {
   std::size_t baselines = 0;
   Seconds time{};  // the run's, typical of the band
   Effect effect;
+
+  std::string subject() const;  // the group's name, or "pairs (6 groups)"
 };
 
 // Points into the runs, and its results into its own tracks.
@@ -46,6 +48,9 @@ struct Comparison {
 
   // The fewest baseline launches behind any band; 0 if nothing was compared.
   std::size_t fewest_baselines() const;
+
+  // False if the run stopped early or lacks something that the baselines measured.
+  bool is_whole() const;
 
   ExitStatus exit_status(bool strict) const;
 };

@@ -9,7 +9,7 @@ namespace busgauge {
 namespace {
 
 // Of any change being reported in a history without one; shared out among the trends.
-constexpr double false_change_chance = 0.02;
+constexpr double false_change_chance = 0.01;
 
 std::vector<Trend> trends_of(std::span<const Run* const> runs, double least_size) {
   std::vector<Trend> trends;
@@ -116,9 +116,8 @@ std::vector<OddRun> odd_runs(std::span<const Trend> trends) {
 Finding finding_of(const History& history, const LastingChange& change) {
   const Trend& trend = history.trends[change.trends.front()];
   const Shift& shift = change.shift;
-  const bool fault = change.direction() == Direction::slower && change.in_effect;
   return {
-      fault ? Severity::fault : Severity::note, trend.group->name,
+      change.is_fault() ? Severity::fault : Severity::note, trend.group->name,
       fmt::format("{}{} since {}: {} of {} takes {} time ({} to {}){}{}", shift.drift ? "drifting " : "",
                   change.direction(), history.runs[change.first_run]->label, operation_label(trend.operation),
                   sizes_label(trend.band.sizes), change_label(shift.size),

@@ -36,6 +36,7 @@ struct LastingChange {
   std::vector<Difference> differences;
 
   Direction direction() const { return shift.size > 0 ? Direction::slower : Direction::faster; }
+  bool is_fault() const { return direction() == Direction::slower && in_effect; }
 };
 
 struct OddRun {

@@ -2,6 +2,7 @@
 
 // The statistical test behind `compare`, on plain numbers. docs/track-regressions.md gives the method.
 
+#include <cmath>
 #include <span>
 #include <vector>
 
@@ -33,6 +34,9 @@ struct Effect {
   Interval<double> interval;  // holds for all the trials at once
   double likely_most = 0;     // the upper 95% limit for this trial alone
   Judgement judgement = Judgement::same;
+
+  // Above 1, the interval leaves out zero.
+  double sureness() const { return std::abs(change) / (interval.high - change); }
 };
 
 // `threshold` is a fraction of the time. The chance of any false alarm is shared out among the trials.

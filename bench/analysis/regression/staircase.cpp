@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <functional>
 #include <numeric>
 
 namespace busgauge {
@@ -14,15 +15,20 @@ struct StepProposal {
   std::size_t end = 0;
 };
 
-// `sum(a, b)` adds up the values from a to before b.
+// The fall in squared error from a step at `position`. `sum(a, b)` adds up the values from a to before b.
+template <class Sum>
+double gain_of_step(std::size_t first, std::size_t position, std::size_t end, const Sum& sum) {
+  const auto before = static_cast<double>(position - first);
+  const auto after = static_cast<double>(end - position);
+  const double rise = sum(position, end) / after - sum(first, position) / before;
+  return rise * rise * before * after / (before + after);
+}
+
 template <class Sum>
 StepProposal best_step_within(std::size_t first, std::size_t end, std::size_t shortest, const Sum& sum) {
   StepProposal best{.gain = -1, .first = first, .end = end};
   for (std::size_t position = first + shortest; position + shortest <= end; ++position) {
-    const auto before = static_cast<double>(position - first);
-    const auto after = static_cast<double>(end - position);
-    const double rise = sum(position, end) / after - sum(first, position) / before;
-    const double gain = rise * rise * before * after / (before + after);
+    const double gain = gain_of_step(first, position, end, sum);
     if (gain > best.gain) best = {gain, position, first, end};
   }
   return best;
@@ -95,13 +101,39 @@ void Staircase::refit() {
   squared_error_ = std::max(centred.yy - slope_ * centred.xy, 0.0);
 }
 
+double Staircase::sum_without_slope(std::size_t first, std::size_t end) const {
+  const Sums sums = stretch(first, end);
+  return sums.y - slope_ * sums.x;
+}
+
 void Staircase::settle(std::size_t edge, std::size_t shortest) {
   if (edge == 0 || edge + 1 >= edges_.size()) return;
-  const auto sum_without_slope = [this](std::size_t first, std::size_t end) {
-    const Sums sums = stretch(first, end);
-    return sums.y - slope_ * sums.x;
-  };
-  edges_[edge] = best_step_within(edges_[edge - 1], edges_[edge + 1], shortest, sum_without_slope).position;
+  const auto sum = std::bind_front(&Staircase::sum_without_slope, this);
+  edges_[edge] = best_step_within(edges_[edge - 1], edges_[edge + 1], shortest, sum).position;
+  refit();
+}
+
+void Staircase::hedge(double deviation, std::size_t shortest) {
+  constexpr double worth_of_exact_place = 1.1;  // against 1 for a neighbour
+  const auto sum = std::bind_front(&Staircase::sum_without_slope, this);
+  for (std::size_t edge = 1; edge + 1 < edges_.size(); ++edge) {
+    const std::size_t first = edges_[edge - 1];
+    const std::size_t best = edges_[edge];
+    const std::size_t end = edges_[edge + 1];
+    const auto allowed = [&](std::size_t place) {
+      return place >= first + shortest && place + shortest <= end;
+    };
+    const auto likelihood = [&](std::size_t place) {
+      if (!allowed(place)) return 0.0;
+      const double loss = gain_of_step(first, best, end, sum) - gain_of_step(first, place, end, sum);
+      return std::exp(-std::max(loss, 0.0) / (2 * deviation * deviation));
+    };
+    edges_[edge] = std::ranges::max({best, best - 1, best + 1}, {}, [&](std::size_t place) {
+      return allowed(place)
+                 ? likelihood(place - 1) + worth_of_exact_place * likelihood(place) + likelihood(place + 1)
+                 : 0;
+    });
+  }
   refit();
 }
 

@@ -27,6 +27,10 @@ class Staircase {
   // Moves each step to its best place, and drops those whose squared t statistic is below `price`.
   void prune(double price, double least_deviation, std::size_t shortest);
 
+  // Moves each step to where it most likely is to within one position. Between two nearly equal places with
+  // one in between, that is the middle.
+  void hedge(double deviation, std::size_t shortest);
+
   std::vector<Rise> steps() const;
   std::optional<Rise> drift() const;
   std::optional<std::size_t> slope_start() const { return slope_start_; }
@@ -50,6 +54,7 @@ class Staircase {
   Sums stretch(std::size_t first, std::size_t end) const;
   double level(const Sums& sums) const { return (sums.y - slope_ * sums.x) / sums.count; }
   void refit();
+  double sum_without_slope(std::size_t first, std::size_t end) const;
   void settle(std::size_t edge, std::size_t shortest);
 
   std::optional<std::size_t> slope_start_;

@@ -40,16 +40,13 @@ std::optional<std::string> common_host(const Run& run, const BandResults& result
 
 // The evidence of the band whose change is surest.
 std::string evidence_of(const BandResults& results) {
-  const BandResult& surest = *std::ranges::max(results, {}, [](const BandResult* result) {
-    return std::abs(result->effect.change) / (result->effect.interval.high - result->effect.change);
-  });
+  const BandResult& surest =
+      *std::ranges::max(results, {}, [](const BandResult* result) { return result->effect.sureness(); });
   const Effect& effect = surest.effect;
-  const Group& group = *surest.track->group;
-  return fmt::format(
-      "{} of {} on {} takes {} time ({} to {}){}", operation_label(surest.track->operation),
-      sizes_label(surest.sizes), surest.groups > 1 ? fmt::format("{} groups", surest.groups) : group.name,
-      change_label(effect.change), change_label(effect.interval.low), change_label(effect.interval.high),
-      results.size() > 1 ? fmt::format("; {} bands in all", results.size()) : "");
+  return fmt::format("{} of {} on {} takes {} time ({} to {}){}", operation_label(surest.track->operation),
+                     sizes_label(surest.sizes), surest.subject(), change_label(effect.change),
+                     change_label(effect.interval.low), change_label(effect.interval.high),
+                     results.size() > 1 ? fmt::format("; {} bands in all", results.size()) : "");
 }
 
 // By the narrowest subject that covers them: a host, else a tier that changed as a whole, else a group.

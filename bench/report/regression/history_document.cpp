@@ -1,0 +1,148 @@
+#include <algorithm>
+#include <numeric>
+
+#include "core/calendar.hpp"
+#include "report/regression/parts.hpp"
+
+namespace busgauge {
+namespace {
+
+constexpr std::size_t most_trends_charted = 4;
+constexpr std::size_t most_trends_listed = 60;
+constexpr std::size_t most_outliers_listed = 10;
+
+Verdict history_verdict(const History& history) {
+  const std::string runs = counted(history.runs.size(), "run");
+  const auto bad = std::ranges::find_if(history.changes, &LastingChange::is_fault);
+  if (bad != history.changes.end()) {
+    return {Tone::bad, fmt::format("{} since {}: {} in {}.", bad->shift.drift ? "Drifting slower" : "Slower",
+                                   history.runs[bad->first_run]->label,
+                                   counted(history.changes.size(), "lasting change"), runs)};
+  }
+  if (!history.changes.empty()) {
+    return {Tone::good, fmt::format("No slowdown remains: {} in {}.",
+                                    counted(history.changes.size(), "lasting change"), runs)};
+  }
+  if (history.runs.size() < 2 * shortest_lasting_change) {
+    return {Tone::doubtful, fmt::format("Too few runs to find a lasting change: {} of the {} needed.",
+                                        history.runs.size(), 2 * shortest_lasting_change)};
+  }
+  return {Tone::good, fmt::format("No lasting change in {}.", runs)};
+}
+
+// Those that show a change best come first, then the quietest, in which a change would show best.
+std::vector<std::size_t> trends_by_interest(const History& history) {
+  std::vector<int> ranks(history.trends.size());
+  for (const LastingChange& change : history.changes) {
+    for (const std::size_t trend : change.trends) ranks[trend] = std::min(ranks[trend], -1);
+    ranks[change.trends.front()] = -2;
+  }
+  std::vector<std::size_t> order(ranks.size());
+  std::iota(order.begin(), order.end(), 0);
+  std::ranges::stable_sort(order, {}, [&](std::size_t trend) {
+    return std::pair(ranks[trend], history.trends[trend].segmentation.deviation);
+  });
+  return order;
+}
+
+LineChart trend_chart(const History& history, std::size_t index) {
+  const Trend& trend = history.trends[index];
+  const bool dated =
+      std::ranges::all_of(history.runs, [](const Run* run) { return run->started.has_value(); });
+  const auto position = [&](std::size_t run) {
+    const auto started = history.runs[run]->started;
+    return dated && started ? static_cast<double>(started->time_since_epoch().count())
+                            : static_cast<double>(run + 1);
+  };
+  Series measured{.name = "each run"};
+  Series fitted{.name = "lasting level", .dashed = true};
+  for (std::size_t i = 0; i < trend.band.runs.size(); ++i) {
+    measured.x.push_back(position(trend.band.runs[i]));
+    measured.y.push_back(to_us(time_at_level(trend.band.levels[i])));
+    fitted.y.push_back(to_us(time_at_level(trend.segmentation.fitted[i])));
+  }
+  fitted.x = measured.x;
+  LineChart chart{
+      trend.label(), dated ? Axis{"date (UTC)", Scale::date} : Axis{"run"}, {"us"}, {measured, fitted}};
+  for (const LastingChange& change : history.changes) {
+    if (std::ranges::count(change.trends, index) == 0) continue;
+    chart.markers.push_back({position(change.first_run),
+                             fmt::format("{}{}", change.shift.drift ? "drifts " : "", change.direction())});
+  }
+  return chart;
+}
+
+Table trends_table(const History& history, std::vector<std::size_t> shown) {
+  shown.resize(std::min(shown.size(), most_trends_listed));
+  std::ranges::sort(shown);
+  Table table{.columns = {{"group", Align::left},
+                          {"operation", Align::left},
+                          {"sizes", Align::left},
+                          {"runs"},
+                          {"at first"},
+                          {"now"},
+                          {"change"},
+                          {"noise"}}};
+  for (const std::size_t index : shown) {
+    const Trend& trend = history.trends[index];
+    const std::vector<double>& fitted = trend.segmentation.fitted;
+    table.rows.push_back({trend.group->name, operation_label(trend.operation), sizes_label(trend.band.sizes),
+                          std::to_string(fitted.size()), format_seconds(time_at_level(fitted.front())),
+                          format_seconds(time_at_level(fitted.back())), change_label(trend.net_change()),
+                          fmt::format("{:.1f}%", percent_change(trend.segmentation.deviation))});
+  }
+  return table;
+}
+
+void add_outliers(Document& document, const History& history) {
+  if (history.outliers.empty()) return;
+  const auto latest =
+      std::span(history.outliers).last(std::min(history.outliers.size(), most_outliers_listed));
+  document.add(
+      Heading{latest.size() == history.outliers.size()
+                  ? "Outliers, which did not last"
+                  : fmt::format("The latest {} of {} outliers", latest.size(), history.outliers.size())});
+  Table table{.columns = {{"run", Align::left}, {"time"}, {"furthest out in", Align::left}}};
+  for (const OddRun& odd : latest) {
+    table.rows.push_back(
+        {history.runs[odd.run]->label, change_label(odd.excess), history.trends[odd.trend].label()});
+  }
+  document.add(std::move(table));
+}
+
+std::string dated_label(const Run& run) {
+  return run.started ? fmt::format("{} ({})", run.label, format_utc(*run.started)) : run.label;
+}
+
+}  // namespace
+
+Document history_document(const History& history) {
+  Document document{.title = "busgauge history", .verdict = history_verdict(history)};
+  if (const auto caveat = first_caveat(history.runs); !caveat.empty())
+    document.add(Paragraph{std::string(caveat)});
+  document.add(FindingList{history.findings});
+  for (const LastingChange& change : history.changes) {
+    if (change.differences.empty()) continue;
+    document.add(Heading{change.shift.drift ? "During the drift"
+                                            : "At " + dated_label(*history.runs[change.first_run])});
+    document.add(differences_table(change.differences, 1));
+  }
+
+  document.add(Heading{"Trends"});
+  const std::vector<std::size_t> order = trends_by_interest(history);
+  for (std::size_t i = 0; i < std::min(order.size(), most_trends_charted); ++i) {
+    document.add(trend_chart(history, order[i]));
+  }
+  document.add(trends_table(history, order));
+  Facts facts{
+      {{"First run", dated_label(*history.runs.front())}, {"Last run", dated_label(*history.runs.back())}}};
+  if (order.size() > most_trends_listed) {
+    facts.rows.emplace_back("Not shown",
+                            counted(order.size() - most_trends_listed, "trend") + "; see --format csv");
+  }
+  document.add(std::move(facts));
+  add_outliers(document, history);
+  return document;
+}
+
+}  // namespace busgauge

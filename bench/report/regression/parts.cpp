@@ -1,0 +1,59 @@
+#include "report/regression/parts.hpp"
+
+namespace busgauge {
+
+Table differences_table(std::span<const Difference> differences, std::size_t baselines) {
+  constexpr std::size_t most_differences_shown = 30;
+  Table table{.columns = {{"what changed", Align::left}, {"before", Align::left}, {"after", Align::left}}};
+  for (const Difference& difference :
+       differences.first(std::min(differences.size(), most_differences_shown))) {
+    const std::string share =
+        difference.runs < baselines ? fmt::format(" (in {} of {})", difference.runs, baselines) : "";
+    table.rows.push_back({difference.what, difference.before + share, difference.after});
+  }
+  if (differences.size() > table.rows.size()) {
+    table.rows.push_back({fmt::format("{} more in --format json", differences.size() - table.rows.size())});
+  }
+  return table;
+}
+
+Json differences_json(std::span<const Difference> differences) {
+  Json list = Json::array();
+  for (const Difference& difference : differences) {
+    list.push_back({{"what", difference.what}, {"before", difference.before}, {"after", difference.after}});
+  }
+  return list;
+}
+
+Json band_identity(const Group& group, const Operation& operation, std::size_t band, Interval<Bytes> sizes) {
+  static constexpr auto band_names = name_list("small", "medium", "large", "huge");
+  static_assert(band_names.size() == band_starts.size() + 1);
+  Json json = Json::object();
+  json["collective"] = operation.collective;
+  json["operation"] = operation_label(operation);
+  json["scope"] = group.scope;
+  json["tier"] = tier_label(group);
+  json["group"] = group.name;
+  json["ranks"] = group.size();
+  json["band"] = band_names[band];
+  json["first_bytes"] = sizes.low;
+  json["last_bytes"] = sizes.high;
+  return json;
+}
+
+std::vector<std::string> band_labels() { return {"operation", "tier", "group", "ranks", "band"}; }
+
+Json caveat_json(std::string_view caveat) { return caveat.empty() ? Json() : Json(caveat); }
+
+std::string_view first_caveat(std::span<const Run* const> runs) {
+  for (const Run* run : runs) {
+    if (!caveat_of(*run).empty()) return caveat_of(*run);
+  }
+  return {};
+}
+
+std::string counted(std::size_t count, std::string_view noun) {
+  return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
+}
+
+}  // namespace busgauge

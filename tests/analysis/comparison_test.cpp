@@ -1,0 +1,218 @@
+#include "analysis/regression/comparison.hpp"
+
+#include <gmock/gmock.h>
+
+#include <map>
+
+#include "support/noisy_runs.hpp"
+
+namespace busgauge {
+namespace {
+
+using test::NoisyLauncher;
+using test::slowed_where;
+using testing::HasSubstr;
+
+bool is_large_point(const Point& point) { return point.bytes >= mib; }
+
+// Like shaped links: steady where the wire sets the pace, and erratic where the scheduler does.
+constexpr NoisyLauncher::Noise shaped_link_noise{.launch = 0.01, .point = 0.01, .small_sizes = 0.10};
+
+TEST(Comparison, HoldsItsRatesAgainstFiveBaselines) {
+  constexpr int trials = 500;
+  NoisyLauncher launcher(shaped_link_noise);
+  launcher.collectives = {main_collectives.begin(), main_collectives.end()};
+  std::map<Judgement, int> unchanged;
+  int caught = 0;
+  int covered = 0;
+  for (int trial = 0; trial < trials; ++trial) {
+    const auto baselines = launcher.nights(5);
+    ++unchanged[compare_runs(launcher.launch(), baselines).verdict];
+    const auto slow = slowed_where(launcher.launch(), 1 / 0.9, is_large_point);
+    const Comparison comparison = compare_runs(slow, baselines);
+    caught += comparison.verdict == Judgement::regressed ? 1 : 0;
+    const auto interval = comparison.groups.back().effect.interval;
+    covered += interval.low < -std::log(0.9) && -std::log(0.9) < interval.high ? 1 : 0;
+  }
+  EXPECT_LE(unchanged[Judgement::regressed], trials / 50);
+  EXPECT_GE(unchanged[Judgement::same], trials * 45 / 50);
+  EXPECT_GE(caught, trials * 19 / 20);
+  EXPECT_GE(covered, trials * 99 / 100);
+}
+
+TEST(Comparison, NeitherManyGroupsNorFewBaselinesRaiseFalseAlarms) {
+  constexpr int trials = 100;
+  for (const auto& [hosts, count] : {std::pair{16, 5}, {2, 1}, {2, 2}, {2, 3}, {2, 20}}) {
+    NoisyLauncher launcher({.launch = count == 1 ? 0.02 : 0.03, .point = 0.03});
+    launcher.hosts = hosts;
+    int alarms = 0;
+    for (int trial = 0; trial < trials; ++trial) {
+      const auto baselines = launcher.nights(count);
+      alarms += compare_runs(launcher.launch(), baselines).verdict == Judgement::regressed ? 1 : 0;
+    }
+    EXPECT_LE(alarms, trials / 50) << hosts << " hosts, " << count << " baselines";
+  }
+}
+
+struct ComparisonCase {
+  const char* name;
+  void (*change)(busgauge::Run&);
+  Judgement verdict;
+  ExitStatus status;
+  const char* subject;  // of the first finding
+  const char* message;
+};
+
+template <int Percent>
+void slow_every_point(busgauge::Run& run) {
+  for (Point& point : run.points) point.time.median *= 1 + Percent / 100.0;
+}
+
+template <class Chosen>
+void slow_points(busgauge::Run& run, double factor, Chosen chosen) {
+  run = slowed_where(run, factor, chosen);
+}
+
+const ComparisonCase comparison_cases[] = {
+    {"below the threshold", slow_every_point<2>, Judgement::same, ExitStatus::fine, nullptr, nullptr},
+    {"all faster", slow_every_point<-20>, Judgement::improved, ExitStatus::fine, "pairs", "faster"},
+    {"all slower", slow_every_point<20>, Judgement::regressed, ExitStatus::fault, "pairs", "3 groups"},
+    {"one host's groups",
+     [](auto& run) { slow_points(run, 1.3, [](const Point& point) { return point.group != 1; }); },
+     Judgement::regressed, ExitStatus::fault, "node2", "slower"},
+    {"one group's latency",
+     [](auto& run) {
+       slow_points(run, 1.3, [](const Point& point) { return point.group == 3 && point.bytes < 64 * kib; });
+     },
+     Judgement::regressed, ExitStatus::fault, "node2 + node3", "8 B to 32 KiB"},
+    {"one size", [](auto& run) { run.points[3].time.median *= 3; }, Judgement::unclear, ExitStatus::fine,
+     "world", "512 B takes 3.0 times"},
+    {"incomplete", [](auto& run) { run.complete = false; }, Judgement::unclear, ExitStatus::unfinished,
+     "night6", "incomplete"},
+    {"died at the start", [](auto& run) { run = {.label = "empty"}; }, Judgement::unclear,
+     ExitStatus::unfinished, "empty", "incomplete"},
+    {"wrong data", [](auto& run) { run.points[0].check = DataCheck::failed; }, Judgement::regressed,
+     ExitStatus::fault, "night6", "wrong data"},
+    {"a fault of its own",
+     [](auto& run) {
+       run.findings.push_back({Severity::fault, "node1", "slow link", ""});
+     },
+     Judgement::unclear, ExitStatus::fault, "node1", "slow link"},
+    {"missing group",
+     [](auto& run) { std::erase_if(run.points, [](auto& point) { return point.group == 2; }); },
+     Judgement::unclear, ExitStatus::fault, "node1 + node2", "missing"},
+    {"largest size cut",
+     [](auto& run) { std::erase_if(run.points, [](auto& point) { return point.bytes > 32 * mib; }); },
+     Judgement::same, ExitStatus::fine, "world", "stops at 32 MiB"},
+    {"large sizes missing", [](auto& run) { std::erase_if(run.points, is_large_point); }, Judgement::unclear,
+     ExitStatus::fault, "world", "stops at 512 KiB"},
+    {"a slow retest",
+     [](auto& run) {
+       run.groups.push_back(run.groups[1]);
+       run.groups.back().retest = true;
+       run.points.push_back({.group = run.groups.size() - 1, .bytes = 8, .time = {Seconds(1)}});
+     },
+     Judgement::same, ExitStatus::fine, nullptr, nullptr},
+};
+
+TEST(Comparison, ReachesTheVerdictAndNamesTheCause) {
+  for (const ComparisonCase& given : comparison_cases) {
+    SCOPED_TRACE(given.name);
+    NoisyLauncher launcher({.launch = 0.003, .point = 0.003});
+    launcher.hosts = 4;
+    const auto baselines = launcher.nights(5);
+    auto run = launcher.launch();
+    given.change(run);
+    const Comparison comparison = compare_runs(run, baselines);
+    EXPECT_EQ(name_of(comparison.verdict), name_of(given.verdict));
+    EXPECT_EQ(comparison.exit_status(false), given.status);
+    EXPECT_EQ(comparison.exit_status(true) == ExitStatus::fine, given.verdict < Judgement::unclear);
+    ASSERT_EQ(comparison.findings.empty(), given.subject == nullptr);
+    if (given.subject == nullptr) continue;
+    EXPECT_EQ(comparison.findings[0].subject, given.subject);
+    EXPECT_THAT(comparison.findings[0].message, HasSubstr(given.message));
+  }
+}
+
+TEST(Comparison, RefusesAnotherShapeByName) {
+  const std::pair<void (*)(busgauge::Run&), const char*> shapes[] = {
+      {[](auto& run) { run.backend = Backend::mpi; }, "the mpi backend"},
+      {[](auto& run) { run.shared_gpu = true; }, "shared GPU"},
+      {[](auto& run) { run.ranks.push_back(run.ranks[0]); }, "3 ranks"},
+      {[](auto& run) { run.ranks[1].node = 0; }, "on 1 host,"},
+      {[](auto& run) { run.points.erase(run.points.begin() + 2); }, "only one of them has 128 B"},
+      {[](auto& run) { run.points = {run.points[0]}, run.points[0].operation.type = DataType::bf16; },
+       "all_reduce bf16"},
+  };
+  NoisyLauncher launcher({});
+  const auto baselines = launcher.nights(2);
+  for (const auto& shape : shapes) {
+    auto run = launcher.launch();
+    shape.first(run);
+    EXPECT_THAT([&] { compare_runs(run, baselines); },
+                testing::ThrowsMessage<InputError>(HasSubstr(shape.second)));
+  }
+}
+
+TEST(Comparison, LeavesOutBrokenBaselinesAndStatesTheAllowanceForOne) {
+  NoisyLauncher launcher({});
+  auto baselines = launcher.nights(3, [](int night) { return night == 0 ? 1.0 : 2.0; });
+  baselines[1].complete = false;
+  baselines[2].points[0].check = DataCheck::failed;
+  const auto run = launcher.launch(1.11);
+  const Comparison comparison = compare_runs(run, baselines);
+  EXPECT_EQ(comparison.verdict, Judgement::regressed);
+  EXPECT_EQ(comparison.baselines.size(), 1);
+  EXPECT_THAT(comparison.findings.back().message, HasSubstr("allowance stands in for it: 10%"));
+  EXPECT_EQ(compare_runs(launcher.launch(1.09), baselines).verdict, Judgement::unclear);
+  EXPECT_EQ(compare_runs(launcher.launch(1.05), baselines).verdict, Judgement::same);
+  EXPECT_EQ(compare_runs(run, baselines, 0.2).verdict, Judgement::same);
+  EXPECT_THROW(compare_runs(run, std::span(baselines).subspan(1)), InputError);
+}
+
+TEST(Comparison, DoesNotCallARunTheSameWhenNoiseWouldHideAnything) {
+  NoisyLauncher launcher({});
+  const auto baselines = launcher.nights(4, [](int night) { return night % 2 == 0 ? 1.0 : 1.6; });
+  EXPECT_EQ(compare_runs(launcher.launch(1.4), baselines).verdict, Judgement::unclear);
+}
+
+TEST(Comparison, TrustsTheBestSampleUnlessMediansAreFarSlower) {
+  NoisyLauncher launcher({.launch = 0.005});
+  auto runs = launcher.nights(6);
+  for (auto& run : runs) {
+    for (Point& point : run.points) point.time.best = point.time.median;
+  }
+  const auto baselines = std::span(runs).first(5);
+  EXPECT_EQ(compare_runs(slowed_where(runs[5], 1.25, is_large_point), baselines).verdict, Judgement::same);
+  EXPECT_EQ(compare_runs(slowed_where(runs[5], 3, is_large_point), baselines).verdict, Judgement::regressed);
+}
+
+TEST(Comparison, ListsWhatChangedAndNotWhatIsUnknown) {
+  auto runs = NoisyLauncher({}).nights(3);
+  for (auto& run : runs) {
+    run.versions = {{"nccl", "2.27.3"}, {"driver", "570"}};
+    run.topology.nodes = {{.host = "node0", .gpus = {{.pcie = {.generation = 5, .width = 16}}}}};
+    for (Point& point : run.points) point.route = {.algorithm = "RING", .transport = "roce"};
+  }
+  runs[0].settings["NCCL_ALGO"] = "Ring";
+  auto& run = runs[2];
+  run.versions = {{"nccl", "2.28.9"}, {"cuda", "13.0"}};
+  run.topology.nodes[0].gpus[0].pcie = {.width = 8};
+  run.ranks[1].host = "spare";
+  for (Point& point : run.points)
+    point.route = {.algorithm = point.bytes < mib ? "RING" : "TREE", .transport = "sockets"};
+
+  const Comparison comparison = compare_runs(run, std::span(runs).first(2));
+  std::vector<std::string> lines;
+  for (const Difference& found : comparison.differences) {
+    lines.push_back(fmt::format("{}: {} -> {} ({})", found.what, found.before, found.after, found.runs));
+  }
+  EXPECT_THAT(lines, testing::UnorderedElementsAre(
+                         "nccl: 2.27.3 -> 2.28.9 (2)", "NCCL_ALGO: Ring -> unset (1)",
+                         "algorithm of world all_reduce, 2 MiB to 128 MiB: RING -> TREE (2)",
+                         "transport of world all_reduce, 8 B to 128 MiB: roce -> sockets (2)",
+                         "node0 gpu 0 PCIe width: 16 -> 8 (2)", "host of node 1: node1 -> spare (2)"));
+}
+
+}  // namespace
+}  // namespace busgauge

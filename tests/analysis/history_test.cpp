@@ -1,0 +1,120 @@
+#include "analysis/regression/history.hpp"
+
+#include <gmock/gmock.h>
+
+#include "core/error.hpp"
+#include "support/noisy_runs.hpp"
+
+namespace busgauge {
+namespace {
+
+using test::NoisyLauncher;
+
+NoisyLauncher nightly_launcher(NoisyLauncher::Noise noise) {
+  NoisyLauncher launcher(noise);
+  launcher.sizes = {kib, 256 * kib, 4 * mib, 64 * mib};
+  return launcher;
+}
+
+// The same 3% as noise that a night's sizes share, which no averaging removes, and as each size's own.
+TEST(History, PlacesATenPercentStepAndFindsNoneInUnchangedNights) {
+  constexpr int trials = 300;
+  for (const NoisyLauncher::Noise noise : {NoisyLauncher::Noise{.launch = 0.03}, {.point = 0.03}}) {
+    NoisyLauncher launcher = nightly_launcher(noise);
+    int placed = 0;
+    int false_changes = 0;
+    for (int trial = 0; trial < trials; ++trial) {
+      const int first_bad = 8 + trial % 45;
+      const auto runs = launcher.nights(60, [&](int night) { return night < first_bad ? 1 : 1.1; });
+      const auto changes = trace_history(runs).changes;
+      placed += changes.size() == 1 && changes[0].is_fault() && !changes[0].shift.drift &&
+                        std::abs(static_cast<int>(changes[0].first_run) - first_bad) <= 1
+                    ? 1
+                    : 0;
+      false_changes += trace_history(launcher.nights(60)).changes.empty() ? 0 : 1;
+    }
+    std::cout << "placed " << placed << " and " << false_changes << " false, of " << trials << '\n';
+    EXPECT_GE(placed, trials * 95 / 100);
+    EXPECT_LE(false_changes, trials * 5 / 100);
+  }
+}
+
+struct HistoryCase {
+  int nights;
+  double (*slowdown)(int night);
+  std::vector<std::string> events;
+};
+
+TEST(History, TellsStepsFromOutliersAndDrift) {
+  const HistoryCase cases[] = {
+      {30, [](int night) { return night == 12 ? 3.0 : 1; }, {"outlier 12"}},
+      {30, [](int night) { return night == 0 || night == 29 ? 1.5 : 1; }, {"outlier 0", "outlier 29"}},
+      {30, [](int night) { return night >= 28 ? 1.5 : 1; }, {"outlier 28", "outlier 29"}},
+      {30, [](int night) { return night >= 27 ? 1.5 : 1; }, {"slower 27"}},
+      {6, [](int night) { return night >= 3 ? 1.5 : 1; }, {"slower 3"}},
+      {30, [](int night) { return night >= 10 ? 0.8 : 1; }, {"faster 10"}},
+      {30, [](int night) { return night >= 10 ? 1.02 : 1; }, {}},
+      {40, [](int night) { return night == 5    ? 2
+                                  : night >= 20 ? 1.2
+                                                : 1; }, {"slower 20", "outlier 5"}},
+      {40, [](int night) { return night == 18   ? 2
+                                  : night >= 20 ? 1.2
+                                                : 1; }, {"slower 20", "outlier 18"}},
+      {40, [](int night) { return night == 21   ? 2
+                                  : night >= 20 ? 1.2
+                                                : 1; }, {"slower 20", "outlier 21"}},
+      {60, [](int night) { return night >= 40   ? 1.3
+                                  : night >= 20 ? 1.15
+                                                : 1; }, {"slower 20", "slower 40"}},
+      {1000,
+       [](int night) { return night >= 500 && night < 505 ? 1.2 : 1; },
+       {"undone slower 500", "faster 505"}},
+      {100, [](int night) { return 1 + night * 0.002; }, {"drift slower"}},
+      {100, [](int night) { return 1 + std::max(night - 60, 0) * 0.005; }, {"drift slower"}},
+      {100,
+       [](int night) { return (1 + night * 0.002) * (night >= 70 ? 1.3 : 1); },
+       {"drift slower", "slower 70"}},
+      {1, [](int) { return 1.0; }, {}},
+  };
+  for (const HistoryCase& given : cases) {
+    const auto runs = nightly_launcher({.launch = 0.01, .point = 0.005}).nights(given.nights, given.slowdown);
+    const History history = trace_history(runs);
+    std::vector<std::string> events;
+    for (const LastingChange& change : history.changes) {
+      events.push_back(change.shift.drift
+                           ? fmt::format("drift {}", change.direction())
+                           : fmt::format("{}{} {}",
+                                         change.in_effect || change.shift.size < 0 ? "" : "undone ",
+                                         change.direction(), change.first_run));
+    }
+    for (const OddRun& odd : history.outliers) events.push_back(fmt::format("outlier {}", odd.run));
+    EXPECT_EQ(events, given.events);
+  }
+}
+
+TEST(History, OrdersByRecordedTimeElseByNameAndLeavesOutBrokenRuns) {
+  auto runs = nightly_launcher({}).nights(12, [](int night) { return night < 8 ? 1 : 1.5; });
+  for (std::size_t night = 0; night < runs.size(); ++night)
+    runs[night].versions["nccl"] = night < 8 ? "old" : "new";
+  runs[2].complete = false;
+  std::ranges::reverse(runs);
+  const History by_name = trace_history(runs);
+  ASSERT_EQ(by_name.changes.size(), 1);
+  EXPECT_EQ(by_name.runs[by_name.changes[0].first_run]->label, "night9");
+  EXPECT_EQ(by_name.changes[0].differences.at(0).after, "new");
+  EXPECT_EQ(by_name.findings.back().subject, "night3");
+
+  for (std::size_t i = 0; i < runs.size(); ++i)
+    runs[i].started = std::chrono::sys_seconds(std::chrono::hours(i));
+  EXPECT_EQ(trace_history(runs).changes.at(0).direction(), Direction::faster);
+  EXPECT_THROW(trace_history(std::span(runs).subspan(9, 1)), InputError);
+}
+
+TEST(History, KeepsRunsOfDifferentShapesApart) {
+  auto runs = nightly_launcher({.launch = 0.01}).nights(20, [](int night) { return night < 10 ? 1 : 5; });
+  for (auto& run : std::span(runs).subspan(10)) run.backend = Backend::mpi;
+  EXPECT_TRUE(trace_history(runs).changes.empty());
+}
+
+}  // namespace
+}  // namespace busgauge

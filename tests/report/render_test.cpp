@@ -1,0 +1,141 @@
+#include <gmock/gmock.h>
+
+#include <cmath>
+
+#include "core/error.hpp"
+#include "report/render/hide_hosts.hpp"
+#include "report/render/printable.hpp"
+#include "report/render/svg.hpp"
+#include "support/every_block.hpp"
+
+namespace busgauge {
+namespace {
+
+using testing::HasSubstr;
+using testing::Not;
+
+std::string every_block_as(Format format, const std::string& text) {
+  return render(test::report_of_every_block(text), {.format = format, .command = "show"});
+}
+
+std::string blocks_as(Format format, const std::vector<Block>& blocks) {
+  return render({.document = [&] { return Document{"Title", {}, blocks}; }}, {.format = format});
+}
+
+TEST(Render, TextFromFilesStaysText) {
+  struct Case {
+    Format format;
+    std::string text;
+    std::string shown;
+    std::string never;
+  };
+  const Case cases[] = {
+      {Format::table, "a\x1b[2Jb", "a\uFFFD[2Jb", "\x1b"},
+      {Format::html, "<script>\"&", "&lt;script&gt;&quot;&amp;", "<script"},
+      {Format::junit, "<b>\x01", "&lt;b&gt;\uFFFD", "<b>"},
+      {Format::markdown, "a|b [c](http://d) *e* all_reduce _f_",
+       R"(| a\|b \[c\](http\://d) \*e\* all_reduce \_f\_ |)", "| a|b"},
+      {Format::markdown, "<img src=x>", "# &lt;img src=x&gt;\n", "# <img"},
+      {Format::markdown, "- a\n# b", "\n\\- a \\# b\n", "## - a\n"},
+      {Format::markdown, "```", "````text\n```\n````\n", "\n```text"},
+      {Format::csv, "=cmd|'/c calc'!A1", "\n'=cmd|'/c calc'!A1,8,2.5,,-3\n", "\n="},
+      {Format::csv, "\t@a,\"b\"\n+1", "\n\"' @a,\"\"b\"\" +1\",8", "\n+"},
+      {Format::prometheus, "a\"} 1\nb\\", R"({group="a\"} 1 b\\",bytes="8"})", "1\nb\\"},
+  };
+  for (const Case& given : cases) {
+    EXPECT_THAT(every_block_as(given.format, given.text),
+                testing::AllOf(HasSubstr(given.shown), Not(HasSubstr(given.never))));
+  }
+}
+
+TEST(Render, KeepsRealCharactersAndReplacesHarmfulOnes) {
+  EXPECT_EQ(printable("größe ─ 😀"), "größe ─ 😀");
+  for (const char* harmful :
+       {"\x7f", "\xc2\x9b", "\xff", "\xe2\x80", "\xc0\xaf", "\xed\xa0\x80", "\xe2\x80\xa8"}) {
+    EXPECT_EQ(printable(fmt::format("<{}>", harmful)), "<\uFFFD>");
+  }
+}
+
+TEST(Render, AlignsColumnsByCharacters) {
+  const Table table{{{"name", Align::left}, {"us"}}, {{"größe", "1"}, {"a", "100"}, {"short"}}};
+  EXPECT_EQ(blocks_as(Format::table, {table}), "Title\n=====\n\nname    us\ngröße    1\na      100\nshort\n");
+  EXPECT_THAT(blocks_as(Format::markdown, {table}),
+              HasSubstr("| name  |  us |\n| :---- | --: |\n| größe |   1 |\n"));
+}
+
+TEST(Render, MetricsAreInBaseUnitsAndNeverRepeatTheirLabels) {
+  const std::string metrics = every_block_as(Format::prometheus, "g");
+  for (const char* line :
+       {R"(busgauge_show_time_seconds{group="g",bytes="8"} 2.5e-06)",
+        R"(busgauge_show_tokens_per_second{group="g",bytes="8",repeat="2"} -3)",
+        R"(busgauge_show_findings{severity="warning"} 0)", R"(busgauge_show_info{verdict="g"} 1)"}) {
+    EXPECT_THAT(metrics, HasSubstr(fmt::format("\n{}\n", line)));
+  }
+  EXPECT_THAT(metrics, Not(HasSubstr("busbw")));
+}
+
+TEST(Render, JunitFailsOnFaultsAndOnABadVerdictOnly) {
+  EXPECT_THAT(every_block_as(Format::junit, "g"),
+              HasSubstr(R"(name="busgauge.show" tests="3" failures="2")"));
+}
+
+TEST(Render, RefusesAFormatThatTheAnswerCannotFill) {
+  const Report report{[] { return Document{}; }, [] { return Json{{"names", {"a"}}}; }};
+  for (const Format format : {Format::csv, Format::junit, Format::prometheus}) {
+    EXPECT_THAT([&] { render(report, {.format = format}); },
+                testing::ThrowsMessage<InputError>(HasSubstr(fmt::format("--format {}", format))));
+  }
+}
+
+TEST(Render, ChartsSurviveValuesThatCannotBeDrawn) {
+  const Series odd{"s", {0, 8, 16, 32}, {1, NAN, HUGE_VAL, 2}};
+  const std::string page =
+      blocks_as(Format::html, {LineChart{"one point", {"", Scale::bytes}, {"", Scale::logarithmic}, {odd}},
+                               LineChart{}, BarChart{"zero", "", {{"a", 0}, {"b", NAN}}},
+                               HeatMap{"", "", {"a"}, {{0, 7, 1}}}, Timeline{}});
+  EXPECT_THAT(page,
+              testing::AllOf(HasSubstr("s: 2.00 at 32 B"), Not(HasSubstr("nan")), Not(HasSubstr("inf"))));
+}
+
+TEST(Render, AxesAreLabelledAtRoundValues) {
+  const auto labels = [](Scale scale, double low, double high) {
+    std::string text;
+    for (const Ruler::Tick& tick : Ruler(scale, {low, high}, {0, 100}).ticks(4)) text += tick.label + ';';
+    return text;
+  };
+  EXPECT_EQ(labels(Scale::linear, -0.3, 1.3), "0;0.5;1;");
+  EXPECT_EQ(labels(Scale::logarithmic, 7, 2000), "10;100;1000;");
+  EXPECT_EQ(labels(Scale::logarithmic, 21, 48), "30;40;");
+  EXPECT_EQ(labels(Scale::bytes, 8, 1 << 30), "128 B;16 KiB;2 MiB;256 MiB;");
+  EXPECT_EQ(labels(Scale::date, 1, 8 * 86400), "1970-01-03;1970-01-05;1970-01-07;1970-01-09;");
+}
+
+TEST(HideHosts, LeavesNoHostInAnyFormat) {
+  Report report = test::report_of_every_block("ssh Falcon7.lab.example.org (10.1.2.3)");
+  report.hosts = {"falcon7"};
+  for (const Format format : all_values<Format>()) {
+    const std::string text = lower_case(render(report, {.format = format, .hide_hosts = true}));
+    EXPECT_THAT(text, HasSubstr("ssh host-1 (address-1)")) << name_of(format);
+    for (const char* secret : {"falcon", "example", "10.1.2"}) EXPECT_THAT(text, Not(HasSubstr(secret)));
+  }
+}
+
+TEST(HideHosts, ReplacesWholeNamesOnly) {
+  const std::vector<std::string> hosts{"node1", "node10", "spark.corp.net", "a<b", ""};
+  const std::pair<std::string, std::string> cases[] = {
+      {"node10+node1, node1-ib node100", "host-2+host-1, host-1-ib node100"},
+      {"runs/node1_old.log node1.jsonl", "runs/host-1_old.log host-1.jsonl"},
+      {"spark sparkle SPARK.corp.net login.corp.net", "host-3 sparkle host-3 login.domain"},
+      {"a<b node[1,10]", "host-4 hosts[1,10]"},
+      {"10.0.0.1:80, 10.0.0.2. 10.0.0.1/24 127.0.1.1", "address-1:80, address-2. address-1/24 127.0.1.1"},
+      {"fe80::1%eth0 ::ffff:10.0.0.9 0000:17:00.0 2.28.9 12:30:00",
+       "address-1%eth0 address-2 0000:17:00.0 2.28.9 12:30:00"},
+  };
+  for (auto [text, hidden] : cases) {
+    HostHider(hosts).hide(text);
+    EXPECT_EQ(text, hidden);
+  }
+}
+
+}  // namespace
+}  // namespace busgauge
