@@ -112,7 +112,7 @@ Demand exchange_demand(Collective collective, const Links& links) {
 ModelledCurve::Terms terms_of(const Demand& demand, Protocol protocol, const Links& links,
                               const CostConstants& constants, double doubt) {
   const bool bulk = protocol == Protocol::bulk;
-  ModelledCurve::Terms terms{.latency = (links.launch + (bulk ? links.bulk_start : Seconds{})).count()};
+  ModelledCurve::Terms terms{.start = (links.launch + (bulk ? links.bulk_start : Seconds{})).count()};
   for (const LinkLoad& load : demand.loads) {
     if (load.link == nullptr) continue;
     const Link& link = *load.link;
@@ -120,7 +120,7 @@ ModelledCurve::Terms terms_of(const Demand& demand, Protocol protocol, const Lin
     const Seconds relay = from_us(links.network && !network ? constants.relay_hop_us : 0);
     terms.latency += load.hops * (bulk ? link.hop + relay : link.ll_hop).count();
 
-    const double transfer = load.rate.time_for(load.traffic).count() / (bulk ? 1 : constants.ll_share);
+    const double transfer = load.rate.time_for(load.traffic).count() / (bulk ? 1 : link.ll_share);
     const double on_the_wire = std::max(link.datasheet, load.rate).time_for(load.traffic).count();
     terms.transfer =
         std::max({terms.transfer, (transfer + demand.drain) * std::pow(link.spread, doubt), on_the_wire});
@@ -130,6 +130,7 @@ ModelledCurve::Terms terms_of(const Demand& demand, Protocol protocol, const Lin
   }
   const double slack =
       std::pow(links.network ? constants.network_latency_spread : constants.latency_spread, doubt);
+  terms.start *= std::pow(constants.latency_spread, doubt);
   terms.latency *= slack;
   terms.fill *= slack;
   return terms;
@@ -171,7 +172,9 @@ Estimate ModelledCurve::operator()(Bytes bytes) const {
   const auto size = static_cast<double>(bytes);
   const double root = std::sqrt(size);
   const auto time_of = [&](const Terms& terms) {
-    return Seconds(terms.latency + terms.fill * root + terms.transfer * size);
+    const double transfer = terms.transfer * size;
+    return Seconds(terms.start + terms.fill * root +
+                   std::sqrt(terms.latency * terms.latency + transfer * transfer));
   };
   constexpr Seconds never(std::numeric_limits<double>::infinity());
   Estimate best{.time = never, .low = never, .high = never};

@@ -10,8 +10,10 @@ namespace busgauge {
 
 class ModelledCurve {
  public:
-  // latency + fill * sqrt(bytes) + transfer * bytes, in seconds
+  // start + fill * sqrt(bytes) + hypot(latency, transfer * bytes), in seconds. The steps' latency and the
+  // transfer overlap in a pipeline, so the longer of them hides most of the other.
   struct Terms {
+    double start = 0;
     double latency = 0;
     double fill = 0;
     double transfer = 0;

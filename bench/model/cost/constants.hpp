@@ -8,12 +8,12 @@ namespace busgauge {
 struct CostConstants {
   // Shared by all links
   double launch_us;        // starting and ending the kernel
-  double ll_share;         // of a link's rate that the low-latency protocol reaches
   double tree_efficiency;  // of a link's rate that a tree reaches, against a ring
 
   // NVLink
   double nvlink_efficiency;  // payload over the datasheet's rate
   double nvls_efficiency;    // the same for reduction in the switch, against a ring
+  double nvlink_ll_share;    // of the rate that the low-latency protocol reaches
   double nvlink_ll_hop_us;   // one step, low-latency protocol
   double nvlink_hop_us;      // one step, bulk protocols
   double nvlink_start_us;    // the bulk protocols' handshake
@@ -28,6 +28,7 @@ struct CostConstants {
   double second_path_gain;   // what a second uplink adds to the first
   double intel_socket_gain;  // the same across Intel's sockets
   double drain_gbs;          // a ring's last step, a local copy by the few channels that PCIe gets
+  double pcie_ll_share;
   double pcie_ll_hop_us;
   double pcie_hop_us;
   double pcie_fill_us;
@@ -35,6 +36,7 @@ struct CostConstants {
   // Network
   double rdma_efficiency;  // payload over the line rate
   double staging_share;    // of the host-memory path's rate that a NIC gets without GPUDirect
+  double network_ll_share;
   double network_ll_hop_us;
   double network_hop_us;
   double staging_hop_us;  // added to a bulk step without GPUDirect

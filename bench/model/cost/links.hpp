@@ -58,6 +58,7 @@ struct Link {
   Bandwidth cut_rate;   // out of a domain, switch, socket or node, when all its GPUs send
   Bandwidth datasheet;  // what the ring's links are sold as: never reached
   int enclosed = 1;     // ranks behind that cut
+  double ll_share = 1;
   Seconds ll_hop{};
   Seconds hop{};
   Seconds fill{};

@@ -1,0 +1,70 @@
+#include "cli/load_system.hpp"
+
+#include <filesystem>
+
+#include "core/error.hpp"
+#include "formats/measurement_files.hpp"
+#include "formats/system_file.hpp"
+#include "formats/text_file.hpp"
+#include "model/catalog.hpp"
+#include "model/system_draft.hpp"
+
+namespace busgauge {
+namespace {
+
+constexpr Bytes largest_system_file = mib;
+
+System catalog_system(const std::string& name) {
+  if (const auto server = find_in_catalog("servers", name)) return parse_system_file(server->text, name);
+  if (find_in_catalog("gpus", name)) return complete_system({.gpu = catalog_gpu(name), .nodes = 1});
+  auto names = catalog_names("servers");
+  const auto gpus = catalog_names("gpus");
+  names.insert(names.end(), gpus.begin(), gpus.end());
+  throw InputError(
+      "'{}' is no file, folder or catalog name; did you mean '{}'? `busgauge catalog` lists the names", name,
+      nearest_name(name, names));
+}
+
+// Empty for measurements. A pipe can be read only once, so it must be a system file.
+std::optional<System> described_system(const std::string& argument) {
+  const std::filesystem::path path(argument);
+  std::error_code error;
+  if (!std::filesystem::exists(path, error)) return catalog_system(argument);
+  if (std::filesystem::is_directory(path, error)) return std::nullopt;
+  const std::string extension = lower_case(path.extension().string());
+  const bool certain = extension == ".yaml" || extension == ".yml" || std::filesystem::is_fifo(path, error);
+  if (!certain && std::filesystem::file_size(path, error) > largest_system_file) return std::nullopt;
+  const std::string text = read_text_file(path, largest_system_file);
+  if (!certain && !looks_like_system_file(text)) return std::nullopt;
+
+  System system = parse_system_file(text, argument);
+  for (std::string& measurements : system.measurements) measurements = path.parent_path() / measurements;
+  return system;
+}
+
+Cluster load_measured(const std::string& name, std::span<const std::string> paths,
+                      std::optional<System> hardware) {
+  return measured_cluster(name, read_all(expand_folders(paths)), std::move(hardware));
+}
+
+}  // namespace
+
+Cluster load_system(const std::string& argument) {
+  const auto system = described_system(argument);
+  if (!system) return load_measured(argument, {&argument, 1}, std::nullopt);
+  if (system->measurements.empty()) return modelled_cluster(*system);
+  return load_measured(system->name, system->measurements, system);
+}
+
+System load_hardware(const std::string& argument) {
+  auto system = described_system(argument);
+  if (!system) system = load_system(argument).hardware;
+  if (!system) {
+    throw InputError(
+        "{} holds measurements that do not show their hardware; give a catalog name or a system file",
+        argument);
+  }
+  return *system;
+}
+
+}  // namespace busgauge
