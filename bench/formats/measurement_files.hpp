@@ -24,7 +24,7 @@ struct ReaderOptions {
 // Wrong data is a fault in Run::findings, and its points have DataCheck::failed.
 Run read_measurements(const std::filesystem::path& path, const ReaderOptions& options = {});
 
-// The same for a file's text. `label` stands for the file.
+// The same for a file's plain_text(). `label` stands for the file.
 Run parse_measurements(std::string_view text, const std::string& label, const ReaderOptions& options = {});
 
 // The files directly in a folder, by name, without hidden ones, reports, scripts and system files.

@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 
+#include <algorithm>
 #include <array>
 #include <cstring>
 
@@ -9,6 +10,19 @@
 #include "core/error.hpp"
 
 namespace busgauge {
+
+std::string plain_text(std::string text) {
+  if (text.starts_with("\xEF\xBB\xBF")) text.erase(0, 3);
+  std::size_t kept = std::min({text.find('\r'), text.find('\xC2'), text.size()});
+  for (std::size_t next = kept; next < text.size(); ++next) {
+    const char c = text[next];
+    const bool no_break_space = c == '\xC2' && text[next + 1] == '\xA0';
+    if (no_break_space || (c == '\r' && text[next + 1] == '\n')) ++next;
+    text[kept++] = no_break_space ? ' ' : c == '\r' ? '\n' : c;
+  }
+  text.resize(kept);
+  return text;
+}
 
 std::string read_text_file(const std::filesystem::path& path, Bytes limit) {
   const auto check_size = [&](Bytes size) {
@@ -33,8 +47,7 @@ std::string read_text_file(const std::filesystem::path& path, Bytes limit) {
   if (text.starts_with("\xFF\xFE") || text.starts_with("\xFE\xFF")) {
     throw InputError("{} is UTF-16 text; save it as UTF-8", path.string());
   }
-  if (text.starts_with("\xEF\xBB\xBF")) text.erase(0, 3);
-  return text;
+  return plain_text(std::move(text));
 }
 
 }  // namespace busgauge

@@ -8,8 +8,11 @@
 
 namespace busgauge {
 
-// A user's file as text, without its byte-order mark. Throws InputError if it is unreadable, above the
-// limit, or UTF-16.
+// Without a byte-order mark, with line feeds for all line ends, and with spaces for the no-break spaces that
+// come with text copied from a web page.
+std::string plain_text(std::string text);
+
+// A user's file as plain_text(). Throws InputError if it is unreadable, above the limit, or UTF-16.
 std::string read_text_file(const std::filesystem::path& path, Bytes limit);
 
 // Removes the first line from `text` and returns it, without its line feed.

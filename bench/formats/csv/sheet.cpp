@@ -7,6 +7,7 @@
 
 #include "core/error.hpp"
 #include "core/names.hpp"
+#include "formats/text_file.hpp"
 
 namespace busgauge {
 namespace {
@@ -32,15 +33,6 @@ struct SheetRows {
   }
 };
 
-// Old Mac spreadsheets end lines with a carriage return alone.
-std::string_view take_sheet_line(std::string_view& text) {
-  std::size_t end = std::min(text.find_first_of("\r\n"), text.size());
-  end += text.substr(end).starts_with("\r\n") ? 2 : 1;
-  const std::string_view line = text.substr(0, end);
-  text.remove_prefix(line.size());
-  return line;
-}
-
 }  // namespace
 
 std::string column_key(std::string_view title) {
@@ -60,7 +52,7 @@ std::optional<SheetStart> find_sheet_header(std::string_view text, std::span<con
   };
   for (std::size_t number = 1; number <= most_lines_above_header && !text.empty(); ++number) {
     const std::string_view from_here = text;
-    const std::string_view line = take_sheet_line(text).substr(0, longest_sheet_line);
+    const std::string_view line = take_line(text).substr(0, longest_sheet_line);
     for (const char separator : {',', ';', '\t'}) {
       if (line.find(separator) == std::string_view::npos) continue;
       if (std::ranges::count_if(split(line, separator), is_title) >= 2)
@@ -83,7 +75,9 @@ void read_sheet_rows(const SheetStart& sheet, const std::string& label,
   std::string_view text = sheet.text;
   for (std::size_t number = sheet.line; !text.empty(); ++number) {
     try {
-      const std::string_view line = take_sheet_line(text);
+      const char* const start = text.data();
+      take_line(text);
+      const std::string_view line(start, text.data());  // with its line feed, which ends the row
       if (line.size() > longest_sheet_line)
         throw InputError("a line has more than {} characters", longest_sheet_line);
       if (csv_parse(&parser, line.data(), line.size(), SheetRows::add_cell, SheetRows::end_row, &rows) !=

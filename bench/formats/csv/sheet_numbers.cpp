@@ -22,10 +22,10 @@ bool is_grouped_by(std::string_view text, char mark) {
   return std::ranges::all_of(groups, only_digits) && std::all_of(groups.begin() + 1, groups.end(), is_full);
 }
 
-// French sheets group digits with spaces, which do not break, and Swiss ones with apostrophes.
+// French sheets group digits with narrow spaces, and Swiss ones with apostrophes.
 std::string with_plain_spaces(std::string_view cell) {
   std::string text(cell);
-  for (const std::string_view space : {"\u00a0", "\u202f", "\u2019", "'"}) {
+  for (const std::string_view space : {"\u202f", "\u2019", "'"}) {
     for (std::size_t at = 0; (at = text.find(space, at)) != std::string::npos;)
       text.replace(at, space.size(), " ");
   }

@@ -53,6 +53,7 @@ class RunAssembler {
         file_name_(std::filesystem::path(label).filename()),
         run_{.label = label,
              .origin = Origin::nccl_tests,
+             .backend = log.backend,
              .complete = true,
              .started = log.started,
              .versions = log.versions,

@@ -8,7 +8,7 @@
 #include <string>
 #include <vector>
 
-#include "core/collectives.hpp"
+#include "core/measurements.hpp"
 
 namespace busgauge {
 
@@ -67,6 +67,7 @@ struct LoggedLaunch {
 
 struct NcclTestsLog {
   std::vector<LoggedLaunch> launches;
+  Backend backend = Backend::nccl;
   std::optional<std::chrono::sys_seconds> started;
   std::map<std::string, std::string> versions;
   std::map<std::string, std::string> settings;

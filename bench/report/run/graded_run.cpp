@@ -1,0 +1,98 @@
+#include "report/run/graded_run.hpp"
+
+#include <algorithm>
+#include <tuple>
+
+namespace busgauge {
+namespace {
+
+constexpr Bytes largest_latency_size = 64 * kib;
+
+std::vector<ShownCurve> curves_shown(const Run& run) {
+  std::vector<const Point*> ordered;
+  ordered.reserve(run.points.size());
+  for (const Point& point : run.points) ordered.push_back(&point);
+  const auto place = [](const Point* point) {
+    return std::tie(point->group, point->operation, point->bytes);
+  };
+  if (!std::ranges::is_sorted(ordered, {}, place)) std::ranges::sort(ordered, {}, place);
+
+  std::vector<ShownCurve> curves;
+  for (const Point* point : ordered) {
+    if (curves.empty() || curves.back().group != point->group ||
+        curves.back().largest().operation != point->operation) {
+      curves.push_back({.group = point->group});
+    }
+    ShownCurve& curve = curves.back();
+    curve.points.push_back(point);
+    curve.wrong_data = curve.wrong_data || point->check == DataCheck::failed;
+  }
+  for (ShownCurve& curve : curves) curve.bandwidth = run.bus_bandwidth_of(curve.largest());
+  return curves;
+}
+
+std::vector<ShownTier> tiers_shown(const Run& run) {
+  std::vector<ShownTier> tiers;
+  std::map<std::tuple<Scope, std::string_view, int, bool, bool>, std::size_t> positions;
+  const Group* previous = nullptr;
+  for (ShownCurve& curve : curves_shown(run)) {
+    const Group& group = run.groups[curve.group];
+    const auto [position, is_new] = positions.try_emplace(
+        {group.scope, group.tier, group.size(), group.concurrent, group.retest}, tiers.size());
+    if (is_new) tiers.push_back({.like = &group});
+    ShownTier& tier = tiers[position->second];
+    if (std::exchange(previous, &group) != &group) ++tier.groups;
+    tier.curves[curve.largest().operation].push_back(std::move(curve));
+  }
+  for (ShownTier& tier : tiers) {
+    for (auto& [operation, curves] : tier.curves) {
+      std::ranges::stable_sort(curves, {}, [](const ShownCurve& curve) {
+        return std::pair(!curve.wrong_data, curve.bandwidth.gbs());
+      });
+    }
+  }
+  std::ranges::stable_sort(
+      tiers, {}, [](const ShownTier& tier) { return std::pair(tier.like->retest, tier.like->scope); });
+  return tiers;
+}
+
+}  // namespace
+
+GradedRun::GradedRun(const Run& measured, const System* system)
+    : run(measured),
+      grading(grade(measured, system != nullptr ? std::optional(*system) : std::nullopt)),
+      tiers(tiers_shown(measured)),
+      findings(measured.findings) {
+  findings.insert(findings.end(), grading.findings.begin(), grading.findings.end());
+  std::ranges::stable_sort(findings, {}, &Finding::severity);
+  for (std::size_t i = 0; i < grading.tiers.size(); ++i) {
+    grades_.emplace(std::pair(grading.tiers[i].group, grading.tiers[i].collective), i);
+  }
+}
+
+const Estimate* GradedRun::expected(const Point& point) const {
+  const auto index = static_cast<std::size_t>(&point - run.points.data());
+  return index < grading.expected.size() && grading.expected[index] ? &*grading.expected[index] : nullptr;
+}
+
+const TierGrade* GradedRun::grade_of(const ShownCurve& curve) const {
+  const auto found = grades_.find({curve.group, curve.largest().operation.collective});
+  return found == grades_.end() || curve.wrong_data ? nullptr : &grading.tiers[found->second];
+}
+
+std::optional<Seconds> latency_of(const ShownCurve& curve) {
+  const Point& smallest = *curve.points.front();
+  if (curve.wrong_data || smallest.bytes > largest_latency_size) return std::nullopt;
+  return smallest.time.median;
+}
+
+std::string tier_title(const Group& group) {
+  return fmt::format("{}{}{}{}", group.scope, group.tier.empty() ? "" : ", ", group.tier,
+                     group.retest ? ", retest" : "");
+}
+
+std::string counted(std::size_t count, std::string_view noun) {
+  return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
+}
+
+}  // namespace busgauge

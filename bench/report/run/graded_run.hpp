@@ -1,0 +1,53 @@
+#pragma once
+
+// A run arranged for showing: its points as curves, its curves by tier, and its grades.
+
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "analysis/grading.hpp"
+#include "core/measurements.hpp"
+
+namespace busgauge {
+
+// One operation on one group.
+struct ShownCurve {
+  std::size_t group = 0;
+  std::vector<const Point*> points;  // by size; never empty
+  Bandwidth bandwidth;               // bus bandwidth at the largest size
+  bool wrong_data = false;
+
+  const Point& largest() const { return *points.back(); }
+};
+
+// Twins: groups of one scope, tier and size that ran in the same way.
+struct ShownTier {
+  const Group* like = nullptr;
+  std::size_t groups = 0;
+  std::map<Operation, std::vector<ShownCurve>> curves;  // wrong data first, then from slowest to fastest
+};
+
+struct GradedRun {
+  GradedRun(const Run& measured, const System* system);
+
+  const Run& run;
+  Grading grading;
+  std::vector<ShownTier> tiers;   // by scope, then in the order measured
+  std::vector<Finding> findings;  // the run's and the grading's, gravest first
+
+  const Estimate* expected(const Point& point) const;
+  const TierGrade* grade_of(const ShownCurve& curve) const;
+
+ private:
+  std::map<std::pair<std::size_t, Collective>, std::size_t> grades_;  // by group; index into Grading::tiers
+};
+
+// Where the time of the smallest size still says what latency is.
+std::optional<Seconds> latency_of(const ShownCurve& curve);
+
+std::string tier_title(const Group& group);  // "pcie, across sockets"
+std::string counted(std::size_t count, std::string_view noun);
+
+}  // namespace busgauge

@@ -1,0 +1,142 @@
+// What a run says about its machines: link probes, counters, versions and settings.
+
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <set>
+
+#include "core/calendar.hpp"
+#include "report/run/sections.hpp"
+
+namespace busgauge {
+namespace {
+
+constexpr std::size_t most_counters_listed = 24;
+constexpr std::size_t most_names_in_a_fact = 4;
+
+Bandwidth probe_rate(const LinkProbe& probe) { return {static_cast<double>(probe.bytes), probe.time.median}; }
+
+std::string probe_place(const Run& run, const LinkProbe& probe) {
+  if (run.ranks.empty()) return fmt::format("rank {}", probe.rank);
+  const Rank& rank = run.ranks[probe.rank];
+  const std::string peer = probe.peer ? fmt::format(" to {}", run.ranks[*probe.peer].local) : "";
+  return fmt::format("{} gpu {}{}", rank.host, rank.local, peer);
+}
+
+std::string some_names(const std::set<std::string_view>& names) {
+  const auto shown = static_cast<std::ptrdiff_t>(std::min(names.size(), most_names_in_a_fact));
+  const std::string more =
+      std::ssize(names) > shown ? fmt::format(" and {} more", std::ssize(names) - shown) : "";
+  return fmt::format("{}{}", fmt::join(names.begin(), std::next(names.begin(), shown), ", "), more);
+}
+
+std::set<std::string_view> host_names_in(const Run& run) {
+  std::set<std::string_view> hosts;
+  for (const Rank& rank : run.ranks) hosts.insert(rank.host);
+  return hosts;
+}
+
+std::string data_check_summary(const Run& run) {
+  const auto count = [&](DataCheck check) { return std::ranges::count(run.points, check, &Point::check); };
+  std::vector<std::string> parts;
+  for (const DataCheck check : all_values<DataCheck>()) {
+    if (count(check) > 0) parts.push_back(fmt::format("{} {}", counted(count(check), "point"), check));
+  }
+  return fmt::format("{}", fmt::join(parts, ", "));
+}
+
+}  // namespace
+
+std::string ranks_summary(const Run& run) {
+  std::size_t ranks = run.ranks.size();
+  for (const Group& group : run.groups) ranks = std::max(ranks, group.members.size());
+  if (ranks == 0) return "no ranks recorded";
+  std::string summary = counted(ranks, "rank");
+  if (!run.ranks.empty()) summary += " on " + counted(host_names_in(run).size(), "host");
+  std::set<std::string_view> gpus;
+  for (const Node& node : run.topology.nodes) {
+    for (const Gpu& gpu : node.gpus) gpus.insert(gpu.name);
+  }
+  gpus.erase("");
+  return gpus.empty() || run.backend != Backend::nccl ? summary : summary + ", " + some_names(gpus);
+}
+
+void add_link_probes(Document& document, const Run& run) {
+  std::map<std::tuple<CopyDirection, CopyEngine, Bytes>, std::vector<const LinkProbe*>> twins;
+  for (const LinkProbe& probe : run.probes)
+    twins[{probe.direction, probe.engine, probe.bytes}].push_back(&probe);
+  if (twins.empty()) return;
+
+  Table table{.columns = {{"Copy", Align::left},
+                          {"By", Align::left},
+                          {"Size"},
+                          {"Links"},
+                          {"GB/s"},
+                          {"Fastest"},
+                          {"Slowest link", Align::left}}};
+  for (auto& [kind, probes] : twins) {
+    std::ranges::stable_sort(probes, {}, [](const LinkProbe* probe) {
+      return std::pair(probe->check != DataCheck::failed, probe_rate(*probe).gbs());
+    });
+    const auto rate = [](const LinkProbe* probe) {
+      return probe->check == DataCheck::failed ? "wrong data" : format_figure(probe_rate(*probe).gbs());
+    };
+    const LinkProbe& slowest = *probes.front();
+    table.rows.push_back({std::string(name_of(slowest.direction)), std::string(name_of(slowest.engine)),
+                          format_bytes(slowest.bytes), std::to_string(probes.size()), rate(&slowest),
+                          probes.size() > 1 ? rate(probes.back()) : "", probe_place(run, slowest)});
+  }
+  document.add(Heading{"Link probes, measured"});
+  add_trimmed_table(document, std::move(table), most_counters_listed);
+}
+
+// One line for each counter, not for each device: there may be 8,192 of those.
+void add_risen_counters(Document& document, const Run& run) {
+  struct Rises {
+    std::size_t devices = 0;
+    const Counter* largest = nullptr;
+  };
+  const auto rise = [](const Counter& counter) { return counter.after - counter.before; };
+  std::map<std::string_view, Rises> by_name;
+  for (const Counter& counter : run.counters) {
+    if (counter.after <= counter.before) continue;
+    Rises& rises = by_name[counter.name];
+    ++rises.devices;
+    if (rises.largest == nullptr || rise(counter) > rise(*rises.largest)) rises.largest = &counter;
+  }
+  if (by_name.empty()) return;
+
+  Table table{.columns = {{"Counter", Align::left}, {"Devices"}, {"Largest rise"}, {"On", Align::left}}};
+  for (const auto& [name, rises] : by_name) {
+    table.rows.push_back({std::string(name), std::to_string(rises.devices),
+                          std::to_string(rise(*rises.largest)),
+                          rises.largest->host + ' ' + rises.largest->device});
+  }
+  document.add(Heading{"Counters that rose"});
+  add_trimmed_table(document, std::move(table), most_counters_listed);
+}
+
+void add_run_setup(Document& document, const Run& run) {
+  Facts facts;
+  const auto add = [&](std::string name, std::string value) {
+    if (!value.empty()) facts.rows.emplace_back(std::move(name), std::move(value));
+  };
+  add("File", run.label);
+  add("Source", fmt::format("{}, {} backend", run.origin, run.backend));
+  add("Hosts", some_names(host_names_in(run)));
+  if (run.started) add("Started", format_utc(*run.started));
+  if (run.duration) add("Took", format_seconds(*run.duration));
+  add("Data check", data_check_summary(run));
+  if (!run.topology.given_in.empty())
+    add("Topology", "given in " + run.topology.given_in + ", not discovered");
+  if (run.overlap) {
+    add("Overlap", fmt::format("side by side, compute takes {:.2f} and communication {:.2f} times as long",
+                               run.overlap->compute, run.overlap->communication));
+  }
+  for (const auto& [name, version] : run.versions) add(name, version);
+  for (const auto& [name, value] : run.settings) add(name, value);
+  document.add(Heading{"Setup"});
+  document.add(std::move(facts));
+}
+
+}  // namespace busgauge

@@ -1,0 +1,222 @@
+#include <algorithm>
+#include <cmath>
+#include <set>
+
+#include "core/calendar.hpp"
+#include "report/run/sections.hpp"
+
+namespace busgauge {
+namespace {
+
+// As many digits as the result file keeps, so that `run` and a later `show` print the same times.
+double seven_digits(double value) {
+  static constexpr int decimals_of_one = 6;
+  if (!std::isnormal(value)) return value;
+  const double scale = std::pow(10.0, decimals_of_one - std::floor(std::log10(value)));
+  return scale >= 1 ? std::round(value * scale) / scale : std::round(value);
+}
+
+double printed_us(Seconds time) { return seven_digits(to_us(time)); }
+
+// Appends members without the search for an equal key that operator[] makes: a run may have a million points.
+class PointMembers {
+ public:
+  PointMembers() { members().reserve(usual_count); }
+
+  template <class Value>
+  void add(const char* key, Value&& value) {
+    members().Container::emplace_back(key, std::forward<Value>(value));
+  }
+
+  Json take() && { return std::move(object_); }
+
+ private:
+  static constexpr std::size_t usual_count = 13;
+  Json::object_t& members() { return object_.get_ref<Json::object_t&>(); }
+  Json object_ = Json::object();
+};
+
+void add_unusual_operation(PointMembers& row, const Operation& operation) {
+  if (operation.in_place) row.add("in_place", true);
+  if (operation.graph) row.add("graph", true);
+  if (operation.registration != Registration::none) row.add("registration", operation.registration);
+  if (operation.root != 0) row.add("root", operation.root);
+}
+
+void add_sample_members(PointMembers& row, const Timing& time) {
+  if (time.samples == 0) return;
+  row.add("samples", time.samples);
+  row.add("time_us_mean", printed_us(time.mean));
+  row.add("time_us_best", printed_us(time.best));
+  row.add("time_us_p95", printed_us(time.tail));
+  if (!time.interval) return;
+  row.add("time_us_low", printed_us(time.interval->low));
+  row.add("time_us_high", printed_us(time.interval->high));
+}
+
+void add_route_members(PointMembers& row, const Run& run, const Point& point) {
+  const Route& route = point.route;
+  if (!route.algorithm.empty()) row.add("algorithm", route.algorithm);
+  if (!route.protocol.empty()) row.add("protocol", route.protocol);
+  if (route.channels > 0) row.add("channels", route.channels);
+  if (!route.transport.empty()) row.add("transport", route.transport);
+  if (const auto wire = wire_rate(run, point)) row.add("wire_gbs", seven_digits(wire->gbs()));
+}
+
+Json shown_point_json(const GradedRun& graded, const Point& point, std::size_t nodes, bool name_file) {
+  const Run& run = graded.run;
+  const Group& group = run.group_of(point);
+  const double time_us = printed_us(point.time.median);
+  PointMembers row;
+  if (name_file) row.add("file", run.label);
+  row.add("collective", point.operation.collective);
+  row.add("scope", group.scope);
+  row.add("group", group.name);
+  row.add("ranks", group.size());
+  row.add("bytes", point.bytes);
+  row.add("time_us", time_us);
+  row.add("busbw_gbs",
+          seven_digits(
+              bus_bandwidth(point.operation.collective, point.bytes, group.size(), from_us(time_us)).gbs()));
+  row.add("type", point.operation.type);
+  row.add("reduction", point.operation.reduction);
+  row.add("concurrent", group.concurrent);
+  row.add("check", point.check);
+  if (nodes > 0) row.add("nodes", nodes);
+  if (!group.tier.empty()) row.add("tier", group.tier);
+  if (group.retest) row.add("retest", true);
+  add_unusual_operation(row, point.operation);
+  add_sample_members(row, point.time);
+  add_route_members(row, run, point);
+  if (const Estimate* const expected = graded.expected(point)) {
+    row.add("expected_us", printed_us(expected->time));
+    row.add("expected_us_low", printed_us(expected->low));
+    row.add("expected_us_high", printed_us(expected->high));
+  }
+  // On every row, so that the caveats survive in a CSV.
+  if (run.backend != Backend::nccl) row.add("backend", run.backend);
+  if (run.shared_gpu) row.add("shared_gpu", true);
+  if (!run.complete) row.add("complete", false);
+  return std::move(row).take();
+}
+
+// Empty where the run does not say where its ranks were.
+std::set<std::string_view> hosts_of_members(const Run& run, const Group& group) {
+  std::set<std::string_view> hosts;
+  if (run.ranks.empty()) return hosts;
+  for (const int member : group.members) hosts.insert(run.ranks[member].host);
+  return hosts;
+}
+
+void append_shown_points(Json& points, const GradedRun& graded, bool name_file) {
+  const Run& run = graded.run;
+  std::vector<std::size_t> nodes;
+  nodes.reserve(run.groups.size());
+  for (const Group& group : run.groups) nodes.push_back(hosts_of_members(run, group).size());
+  for (const ShownTier& tier : graded.tiers) {
+    std::vector<const ShownCurve*> curves;
+    for (const auto& [operation, twins] : tier.curves) {
+      for (const ShownCurve& curve : twins) curves.push_back(&curve);
+    }
+    std::ranges::stable_sort(curves, {}, &ShownCurve::group);
+    for (const ShownCurve* curve : curves) {
+      for (const Point* point : curve->points) {
+        points.push_back(shown_point_json(graded, *point, nodes[curve->group], name_file));
+      }
+    }
+  }
+}
+
+template <class Item, class Describe>
+Json json_list_of(const std::vector<Item>& items, Describe describe) {
+  Json list = Json::array();
+  for (const Item& item : items) list.push_back(describe(item));
+  return list;
+}
+
+Json json_text_or_null(std::string_view text) { return text.empty() ? Json() : Json(text); }
+
+void add_run_members(Json& json, const GradedRun& graded) {
+  const Run& run = graded.run;
+  json.update({{"file", json_text_or_null(run.label)},
+               {"origin", run.origin},
+               {"backend", run.backend},
+               {"shared_gpu", run.shared_gpu},
+               {"started", run.started ? Json(format_utc(*run.started)) : Json()},
+               {"duration_s", run.duration},
+               {"versions", run.versions},
+               {"settings", run.settings},
+               {"topology_given_in", json_text_or_null(run.topology.given_in)},
+               {"graded_as", graded.grading.system ? Json(describe(*graded.grading.system)) : Json()}});
+  json["overlap"] =
+      run.overlap ? Json{{"compute", run.overlap->compute}, {"communication", run.overlap->communication}}
+                  : Json();
+  json["groups"] = json_list_of(run.groups, [&](const Group& group) {
+    return Json{{"group", group.name},
+                {"scope", group.scope},
+                {"tier", json_text_or_null(group.tier)},
+                {"concurrent", group.concurrent},
+                {"retest", group.retest},
+                {"members", group.members},
+                {"hosts", hosts_of_members(run, group)}};
+  });
+  json["grades"] = json_list_of(graded.grading.tiers, [&](const TierGrade& grade) {
+    const Group& group = run.groups[grade.group];
+    return Json{{"scope", group.scope},
+                {"group", group.name},
+                {"collective", grade.collective},
+                {"bytes", grade.bytes},
+                {"grade", grade.grade},
+                {"busbw_gbs", grade.measured},
+                {"expected_gbs", grade.expected},
+                {"expected_gbs_low", grade.range.low},
+                {"expected_gbs_high", grade.range.high},
+                {"best_path_gbs", grade.best},
+                {"limited_by", grade.limited_by}};
+  });
+  json["probes"] = json_list_of(run.probes, [](const LinkProbe& probe) {
+    const double time_us = printed_us(probe.time.median);
+    return Json{{"direction", probe.direction},
+                {"engine", probe.engine},
+                {"rank", probe.rank},
+                {"peer", probe.peer},
+                {"bytes", probe.bytes},
+                {"time_us", time_us},
+                {"gbs", seven_digits(Bandwidth(static_cast<double>(probe.bytes), from_us(time_us)).gbs())},
+                {"check", probe.check}};
+  });
+  json["counters"] = json_list_of(run.counters, [](const Counter& counter) {
+    return Json{{"host", counter.host},
+                {"device", counter.device},
+                {"name", counter.name},
+                {"before", counter.before},
+                {"after", counter.after}};
+  });
+}
+
+}  // namespace
+
+Json runs_json(std::span<const GradedRun> runs, std::span<const Finding> findings) {
+  const auto caveat = [](const GradedRun& graded) { return caveat_of(graded.run); };
+  const auto with_caveat =
+      std::ranges::find_if(runs, [&](const GradedRun& graded) { return !caveat(graded).empty(); });
+  Json json{
+      {"complete", std::ranges::all_of(runs, [](const GradedRun& graded) { return graded.run.complete; })},
+      {"caveat", with_caveat == runs.end() ? Json() : Json(caveat(*with_caveat))},
+      {"findings", findings}};
+  const bool several = runs.size() > 1;
+  if (!several) add_run_members(json, runs[0]);
+  Json points = Json::array();
+  for (const GradedRun& graded : runs) {
+    append_shown_points(points, graded, several);
+    if (!several) continue;
+    Json own{{"complete", graded.run.complete}, {"caveat", json_text_or_null(caveat(graded))}};
+    add_run_members(own, graded);
+    json["runs"].push_back(std::move(own));
+  }
+  // Last, because an object copies its members when it grows.
+  json["points"] = std::move(points);
+  return json;
+}
+
+}  // namespace busgauge
