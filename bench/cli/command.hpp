@@ -27,7 +27,7 @@ struct Option {
 class Arguments {
  public:
   using Values = std::map<std::string, std::vector<std::string>, std::less<>>;
-  explicit Arguments(Values values) : values_(std::move(values)) {}
+  Arguments(std::string command, Values values) : command_(std::move(command)), values_(std::move(values)) {}
 
   bool has(std::string_view name) const { return values_.contains(name); }
   std::optional<std::string> one(std::string_view name) const;
@@ -38,6 +38,7 @@ class Arguments {
   RenderOptions render_options() const;
 
  private:
+  std::string command_;
   Values values_;
 };
 

@@ -45,7 +45,7 @@ Arguments collect_arguments(const CLI::App& parser, const Command& command) {
       throw InputError("{} needs {}; see 'busgauge {} --help'", command.name, option.name, command.name);
     }
   }
-  return Arguments(std::move(values));
+  return {command.name, std::move(values)};
 }
 
 }  // namespace

@@ -1,0 +1,111 @@
+#include "cli/device_flags.hpp"
+#include "cli/run_session.hpp"
+#include "core/settings.hpp"
+#include "formats/topology_file.hpp"
+#include "report/run_report.hpp"
+
+namespace busgauge {
+namespace {
+
+std::vector<DataType> read_data_types(const Arguments& arguments) {
+  std::string list;
+  const std::string given = arguments.one("--dtype").value_or("fp32");
+  for (const std::string_view name : split(given, ',')) {
+    const auto as_nccl_tests = find_name(name, nccl_tests_type_names);
+    list += fmt::format("{}{}", list.empty() ? "" : ",",
+                        as_nccl_tests ? enum_names<DataType>[*as_nccl_tests] : name);
+  }
+  return parse_names<DataType>(list, "data type");
+}
+
+std::vector<Operation> read_operations(const Arguments& arguments) {
+  std::vector<Collective> collectives(main_collectives.begin(), main_collectives.end());
+  if (const auto list = arguments.one("--collectives"))
+    collectives = parse_names<Collective>(*list, "collective");
+  std::vector<Reduction> reductions =
+      parse_names<Reduction>(arguments.one("--op").value_or("sum"), "reduction");
+  std::erase(reductions, Reduction::none);
+  if (reductions.empty()) throw InputError("--op needs a reduction, such as sum");
+
+  Operation operation{
+      .in_place = arguments.has("--in-place"),
+      .graph = arguments.has("--graph"),
+      .registration = parse_name<Registration>(arguments.one("--register").value_or("none"), "registration")};
+  std::vector<Operation> operations;
+  for (const Collective collective : collectives) {
+    const CollectiveTraits& traits = traits_of(collective);
+    if (operation.in_place && !traits.can_be_in_place)
+      throw InputError("{} cannot run --in-place", collective);
+    operation.collective = collective;
+    for (const DataType type : read_data_types(arguments)) {
+      operation.type = type;
+      for (const Reduction reduction : traits.reduces ? reductions : std::vector{Reduction::none}) {
+        operation.reduction = reduction;
+        operations.push_back(operation);
+      }
+    }
+  }
+  return operations;
+}
+
+Plan read_plan(const Arguments& arguments) {
+  Plan plan{.operations = read_operations(arguments), .probes = !arguments.has("--no-probes")};
+  if (const auto sizes = arguments.one("--sizes")) plan.sizes = parse_sizes(*sizes, "--sizes");
+  if (const auto scopes = arguments.one("--scopes")) plan.scopes = parse_names<Scope>(*scopes, "scope");
+  if (const auto file = arguments.one("--topology")) plan.topology = read_topology(*file);
+  if (const auto budget = arguments.one("--budget"))
+    plan.budget = Seconds(parse_positive(*budget, "--budget"));
+  return plan;
+}
+
+std::vector<Environment> read_variations(const Arguments& arguments) {
+  const auto text = arguments.one("--try");
+  if (!text) return {};
+  const auto equals = text->find('=');
+  if (equals == 0 || equals == std::string::npos) throw InputError("--try: '{}' is not NAME=A,B", *text);
+  const std::string name = text->substr(0, equals);
+  const std::string_view values = std::string_view(*text).substr(equals + 1);
+  std::vector<Environment> variations;
+  // Some settings are lists themselves, so semicolons take over where there is one.
+  for (const std::string_view value : split(values, values.find(';') == std::string_view::npos ? ',' : ';')) {
+    if (!is_speed_setting(name, value))
+      throw InputError("--try: {} is not a setting that affects speed", name);
+    variations.push_back({{name, std::string(value)}});
+  }
+  return variations;
+}
+
+Command describe_run() {
+  std::vector<Option> options{
+      {"--collectives", "LIST",
+       "Default: all_reduce,all_gather,reduce_scatter. Also all_to_all, broadcast, reduce, sendrecv, or all"},
+      {"--sizes", "SIZES",
+       "8:1G doubles, 8:1G:4 quadruples, 1M,25M lists. Default: 8:1G; 8:16M on host memory"},
+      {"--scopes", "LIST", "Of nvlink, pcie, node, rail, world, pairs. Default: each tier once"},
+      {"--topology", "FILE", "An nvidia-smi matrix, NCCL XML or result file, in place of discovery"},
+      {"--dtype", "LIST", "fp32 (the default), bf16, fp16, fp64, fp8e4m3, fp8e5m2, [u]int8, 32, 64, or all"},
+      {"--op", "LIST", "sum (the default), prod, max, min, avg, mulsum, or all"},
+      {"--in-place", "", "Use one buffer for input and output", Arity::flag},
+      {"--graph", "", "Launch each batch as a CUDA graph", Arity::flag},
+      {"--register", "HOW", "Register the buffers with NCCL: none (the default), local or symmetric"},
+      {"--budget", "SECONDS", "Time for sampling each tier; more gives steadier figures"},
+      {"--no-probes", "", "Leave out the plain copies over each GPU's links", Arity::flag},
+      {"--try", "NAME=A,B",
+       "Measure once for each value of a setting, side by side; an empty value unsets it"},
+      out_option};
+  std::ranges::copy(device_flags(), std::back_inserter(options));
+  return {"run", "Measure collectives on each tier, under mpirun or srun, or on this machine's GPUs", options,
+          [](const Arguments& arguments) {
+            return run_session({.devices = read_device_options(arguments),
+                                .plan = read_plan(arguments),
+                                .timeout = read_timeout(arguments),
+                                .destination = read_destination(arguments),
+                                .variations = read_variations(arguments)},
+                               [&](std::span<const Run> runs) { arguments.print(run_report(runs)); });
+          }};
+}
+
+const CommandEntry run_entry(1, describe_run);
+
+}  // namespace
+}  // namespace busgauge

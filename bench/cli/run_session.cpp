@@ -1,0 +1,122 @@
+#include "cli/run_session.hpp"
+
+#include <algorithm>
+#include <atomic>
+#include <deque>
+
+#include "report/run_report.hpp"
+
+namespace busgauge {
+namespace {
+
+// A run among several gets its variation's value in its file name.
+Destination destination_for(Destination destination, const Environment& variation) {
+  if (destination.path.empty()) return destination;
+  std::string stem = destination.path.stem();
+  for (auto [name, value] : variation) {
+    std::ranges::replace_if(
+        value, [](unsigned char c) { return std::isalnum(c) == 0; }, '_');
+    stem += fmt::format("-{}={}", name, value);
+  }
+  destination.path.replace_filename(stem + destination.path.extension().string());
+  return destination;
+}
+
+void create_result_file(Recorder& recorder, Team& team) {
+  std::string error;
+  try {
+    if (team.process() == 0) recorder.create_file();
+  } catch (const std::runtime_error& refusal) {
+    error = refusal.what();
+  }
+  const auto [path, first_error] = busgauge::exchange(team, std::pair(recorder.run().label, error)).front();
+  if (!first_error.empty()) throw InputError("{}", first_error);
+  recorder.set_path(path);
+}
+
+class RunSeries {
+ public:
+  RunSeries(const RunRequest& request, const Launch& launch) : request_(request), launch_(launch) {
+    for (const Environment& variation :
+         request.variations.empty() ? std::vector<Environment>(1) : request.variations) {
+      options_.push_back(request.devices);
+      options_.back().environment.insert(variation.begin(), variation.end());
+      recorders_.emplace_back(destination_for(request.destination, variation));
+    }
+    fleet_.emplace(options_.front(), launch);
+  }
+
+  void measure_all(Session& session, const std::function<void(Rig&, const Plan&)>& measure) {
+    if (!request_.variations.empty() && fleet_->backend() != Backend::nccl) {
+      throw InputError("--try starts fresh GPU workers, so it needs the nccl backend");
+    }
+    ProgressLine progress(request_.show_progress && launch_.process == 0);
+    for (std::size_t i = 0; i < recorders_.size(); ++i) {
+      current_ = i;
+      if (i > 0) fleet_.emplace(options_[i], launch_);
+      fleet_->on_failure([&](const RankFailure& failure) { session.fail(failure.finding()); });
+      Rig rig{session, *fleet_, recorders_[i], progress};
+      prepare_rig(rig, request_.plan, options_[i]);
+      create_result_file(rig.recorder, session.team());
+      measure(rig, request_.plan);
+      fleet_->dismiss();
+      rig.recorder.finish();
+    }
+  }
+
+  // With `reasons`, the run in progress is given up.
+  std::vector<Run> runs(std::span<const Finding> reasons = {}) {
+    std::vector<Run> runs;
+    const std::size_t current = current_;
+    for (std::size_t i = 0; i <= current; ++i) {
+      runs.push_back(i == current && !reasons.empty() ? recorders_[i].abandon(reasons) : recorders_[i].run());
+    }
+    return runs;
+  }
+
+ private:
+  const RunRequest& request_;
+  Launch launch_;
+  std::vector<DeviceOptions> options_;
+  std::deque<Recorder> recorders_;
+  std::optional<Fleet> fleet_;
+  std::atomic<std::size_t> current_ = 0;
+};
+
+}  // namespace
+
+ExitStatus run_session(const RunRequest& request, const std::function<void(std::span<const Run>)>& present,
+                       const std::function<void(Rig&, const Plan&)>& measure) {
+  const Launch launch = detect_launch();
+  RunSeries series(request, launch);
+  const auto conclude = [&](std::span<const Run> runs) {
+    present(runs);
+    for (const Run& run : runs) {
+      if (!run.label.empty()) fmt::print(stderr, "busgauge: the result is in {}\n", run.label);
+    }
+  };
+  Session session(
+      {.timeout = request.timeout,
+       .use_mpi = true,
+       .report_failure = [&](const std::vector<Finding>& reasons) { conclude(series.runs(reasons)); }});
+  try {
+    series.measure_all(session, measure);
+  } catch (const InputError& error) {
+    // Every process has the same error. It is printed before any can exit, or mpirun might end the printer.
+    if (launch.process == 0) fmt::print(stderr, "busgauge: {}\n", error.what());
+    return ExitStatus::bad_input;
+  } catch (const std::exception& error) {
+    session.fail({Severity::fault, launch.host, fmt::format("Rank {}: {}", launch.process, error.what())});
+  }
+  const std::vector<Run> runs = series.runs();
+  if (launch.process == 0) conclude(runs);
+  return exit_status_of(runs);
+}
+
+Destination read_destination(const Arguments& arguments) {
+  const auto path = arguments.one(out_option.name);
+  if (path && path->empty()) throw InputError("--out needs a file name");
+  return path ? Destination{*path} : Destination::automatic();
+}
+
+}  // namespace busgauge

@@ -1,0 +1,32 @@
+#pragma once
+
+// The life of a measuring command: launch, deadline, result file and the one report.
+
+#include <functional>
+#include <span>
+
+#include "cli/command.hpp"
+#include "measure/campaign.hpp"
+
+namespace busgauge {
+
+struct RunRequest {
+  DeviceOptions devices;
+  Plan plan;
+  Seconds timeout{60};
+  Destination destination;  // empty path: no result file
+  bool show_progress = true;
+  // One run for each, in fresh workers that have these variables too; none: one run.
+  std::vector<Environment> variations;
+};
+
+// Calls `present` once, on one process: with the finished runs, or, from the watchdog's thread, with what was
+// measured before a failure, after which the process exits. `measure` does the work on a prepared rig.
+ExitStatus run_session(const RunRequest& request, const std::function<void(std::span<const Run>)>& present,
+                       const std::function<void(Rig&, const Plan&)>& measure = measure_plan);
+
+inline const Option out_option{
+    "--out", "FILE", "The result file, which must not exist yet; default: a new one in results/runs/"};
+Destination read_destination(const Arguments& arguments);
+
+}  // namespace busgauge

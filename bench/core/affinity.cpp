@@ -1,0 +1,36 @@
+#include "core/affinity.hpp"
+
+#include <sched.h>
+
+#include <vector>
+
+#include "core/text.hpp"
+#include "core/units.hpp"
+
+namespace busgauge {
+
+std::string allowed_cpus() {
+  cpu_set_t set{};
+  if (::sched_getaffinity(0, sizeof set, &set) != 0) return {};
+  std::vector<int> cpus;
+  for (int cpu = 0; cpu < CPU_SETSIZE; ++cpu) {
+    if (CPU_ISSET(cpu, &set)) cpus.push_back(cpu);
+  }
+  return format_ranges(cpus);
+}
+
+void allow_cpus(std::string_view list) {
+  cpu_set_t set{};
+  for (const std::string_view range : split(list, ',')) {
+    if (range.empty()) continue;
+    const auto ends = split(range, '-');
+    const auto cpu_at = [](std::string_view text) { return parse_integer(text, "CPU list", 0, 1 << 20); };
+    for (auto cpu = cpu_at(ends.front()); cpu <= cpu_at(ends.back()); ++cpu) CPU_SET(cpu, &set);
+  }
+  // The kernel intersects the mask with the cpuset, and refuses if nothing is left.
+  ::sched_setaffinity(0, sizeof set, &set);
+}
+
+void allow_all_cpus() { allow_cpus("0-" + std::to_string(CPU_SETSIZE - 1)); }
+
+}  // namespace busgauge

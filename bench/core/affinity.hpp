@@ -1,0 +1,16 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+namespace busgauge {
+
+// The CPUs that this thread may run on: "0-15,64-79".
+std::string allowed_cpus();
+
+// Lets this thread, and those that it starts, run on the listed CPUs that lie in its cpuset, whatever the
+// launcher bound it to. Nothing changes if there are none.
+void allow_cpus(std::string_view list);
+void allow_all_cpus();
+
+}  // namespace busgauge

@@ -1,0 +1,208 @@
+#include "gpu/gpu_device.hpp"
+
+#include <fmt/ranges.h>
+
+#include <fstream>
+
+#include "core/affinity.hpp"
+#include "core/host_memory.hpp"
+#include "gpu/checker.hpp"
+#include "gpu/communicator.hpp"
+#include "gpu/link_copy.hpp"
+#include "gpu/matrix_load.hpp"
+#include "gpu/nccl_profiler.hpp"
+#include "gpu/nvml.hpp"
+
+namespace busgauge {
+namespace {
+
+// CU_DEVICE_ATTRIBUTE_DMA_BUF_SUPPORTED, which the runtime's enum leaves unnamed.
+constexpr int dma_buf_attribute = 124;
+
+cudaDeviceProp properties_of(int ordinal) {
+  cudaDeviceProp properties{};
+  check_cuda(cudaGetDeviceProperties(&properties, ordinal), "describing a GPU");
+  return properties;
+}
+
+// As nvidia-smi writes it.
+std::string uuid_of(const cudaDeviceProp& properties) {
+  const auto bytes = std::bit_cast<std::array<std::uint8_t, 16>>(properties.uuid);
+  std::string text = fmt::format("{:02x}", fmt::join(bytes, ""));
+  for (const std::size_t dash : {20, 16, 12, 8}) text.insert(dash, 1, '-');
+  return "GPU-" + text;
+}
+
+DeviceInfo identify_gpu(const NcclLibrary& nccl, int ordinal) {
+  const cudaDeviceProp properties = properties_of(ordinal);
+  int dma_buf = 0;
+  if (cudaDeviceGetAttribute(&dma_buf, static_cast<cudaDeviceAttr>(dma_buf_attribute), ordinal) !=
+      cudaSuccess) {
+    cudaGetLastError();
+  }
+  return {.name = properties.name,
+          .uuid = uuid_of(properties),
+          .bus_id = fmt::format("{:04x}:{:02x}:{:02x}.0", properties.pciDomainID, properties.pciBusID,
+                                properties.pciDeviceID),
+          .compute_capability = properties.major * 10 + properties.minor,
+          .host_memory = properties.integrated != 0,
+          .dma_buf = dma_buf != 0,
+          .versions = {{"nccl", nccl.version()},
+                       {"nccl_library", nccl.path()},
+                       {"cuda", fmt::format("{}.{}", CUDART_VERSION / 1000, CUDART_VERSION / 10 % 100)}}};
+}
+
+class GpuDevice final : public Device {
+ public:
+  GpuDevice(const NcclLibrary& nccl, NcclLogTap& log, DeviceInfo info)
+      : nccl_(nccl), info_(std::move(info)), log_(log) {}
+
+  DeviceInfo describe() override {
+    std::size_t free = 0;
+    std::size_t total = 0;
+    check_cuda(cudaMemGetInfo(&free, &total), "reading the free memory");
+    info_.free_memory = info_.host_memory ? available_host_memory() : free;
+    info_.total_memory = total;
+    info_.cpus = allowed_cpus();
+    info_.versions["driver"] = query_driver_version();
+    return info_;
+  }
+
+  HostGpus survey_host() override { return survey_host_gpus(); }
+
+  void reserve(Bytes bytes) override {
+    buffers_.reset();
+    buffers_.emplace(nccl_, bytes);
+  }
+
+  std::string invite(bool leader) override { return leader ? make_invitation(nccl_) : ""; }
+
+  void connect(const Membership& membership) override {
+    note_transports(communicators_.try_emplace(membership.communicator, nccl_, membership).first->second);
+  }
+
+  void disconnect(CommunicatorId communicator) override { communicators_.erase(communicator); }
+
+  BatchResult time(const Batch& batch) override {
+    nccl_.require_support(batch.operation, info_.compute_capability);
+    Communicator& communicator = communicators_.at(batch.communicator);
+    const BatchLayout layout = communicator.layout(batch);
+    const Buffers& buffers = buffers_.value();
+    cudaStream_t stream = stream_.get();
+
+    communicator.prepare(batch, buffers, stream);
+    enqueue_inputs(buffers.send(batch.operation.in_place), buffers.receive(), layout, stream);
+    communicator.line_up(stream);
+    if (batch.trace) begin_trace();
+    record(start_, stream);
+    communicator.enqueue(batch, buffers, stream);
+    record(end_, stream);
+    checker_.enqueue(buffers.receive(), layout, stream);
+    communicator.wait(stream);
+
+    BatchResult result{.time = time_between(start_, end_) / batch.operations,
+                       .wrong = checker_.verdict(buffers.receive(), layout)};
+    if (batch.trace) {
+      result.route = end_trace();
+      result.route.transport = note_transports(communicator);
+    }
+    return result;
+  }
+
+  CopyResult copy(const CopyRequest& request) override {
+    GpuStatus under_load;
+    CopyResult result = copy_over_link(request, [&] {
+      if (request.direction == CopyDirection::host_to_gpu) under_load = query_gpu_status(info_.bus_id);
+    });
+    result.under_load = under_load;
+    return result;
+  }
+
+  std::vector<Seconds> play(const std::vector<StreamTask>& tasks, CommunicatorId world) override {
+    Communicator& everyone = communicators_.at(world);
+    std::map<int, Stream> streams;
+    std::vector<Event> ends;
+    for (const StreamTask& task : tasks) {
+      if (!streams.contains(task.stream)) streams[task.stream] = make_stream(task.transfer.has_value());
+      if (task.compute > Seconds(0) && !load_) calibrate_load(everyone);
+      ends.push_back(make_event());
+    }
+
+    everyone.line_up(stream_.get());
+    record(start_, stream_.get());
+    const auto hold = [](cudaStream_t stream, const Event& event) {
+      check_cuda(cudaStreamWaitEvent(stream, event.get(), 0), "ordering streams");
+    };
+    for (const auto& [number, stream] : streams) hold(stream.get(), start_);
+    for (std::size_t i = 0; i < tasks.size(); ++i) {
+      const StreamTask& task = tasks[i];
+      cudaStream_t stream = streams[task.stream].get();
+      for (const int earlier : task.after) hold(stream, ends[earlier]);
+      if (task.transfer)
+        communicators_.at(task.transfer->communicator).enqueue(*task.transfer, buffers_.value(), stream);
+      if (task.compute > Seconds(0)) load_->enqueue(task.compute, stream);
+      record(ends[i], stream);
+    }
+    for (const auto& [number, stream] : streams) everyone.wait(stream.get());
+
+    std::vector<Seconds> times;
+    times.reserve(ends.size());
+    for (const Event& end : ends) times.push_back(time_between(start_, end));
+    return times;
+  }
+
+ private:
+  const std::string& note_transports(Communicator& communicator) {
+    communicator.transport = merge_transports(communicator.transport, log_.drain());
+    return communicator.transport;
+  }
+
+  // All ranks at once, as they will compute: they may share a power supply, or even the GPU.
+  void calibrate_load(Communicator& everyone) {
+    load_.emplace(stream_.get());
+    everyone.line_up(stream_.get());
+    load_->calibrate(stream_.get());
+  }
+
+  const NcclLibrary& nccl_;
+  DeviceInfo info_;
+  NcclLogTap& log_;
+  Stream stream_ = make_stream();
+  Event start_ = make_event();
+  Event end_ = make_event();
+  Checker checker_;
+  std::optional<Buffers> buffers_;
+  std::optional<MatrixLoad> load_;
+  std::map<CommunicatorId, Communicator> communicators_;
+};
+
+}  // namespace
+
+std::vector<std::string> visible_gpu_uuids() {
+  int count = 0;
+  const cudaError_t status = cudaGetDeviceCount(&count);
+  if (status != cudaSuccess || count == 0) {
+    throw InputError(
+        "CUDA finds no usable GPU: {} (error {}). To measure host memory instead, give --backend mpi",
+        cudaGetErrorString(status), static_cast<int>(status));
+  }
+  std::vector<std::string> uuids;
+  uuids.reserve(count);
+  for (int ordinal = 0; ordinal < count; ++ordinal) uuids.push_back(uuid_of(properties_of(ordinal)));
+  return uuids;
+}
+
+HostGpus survey_host_gpus() { return {query_gpus(), query_gpu_statuses()}; }
+
+std::unique_ptr<Device> open_gpu(const NcclLibrary& nccl, NcclLogTap& log, int ordinal) {
+  DeviceInfo info = identify_gpu(nccl, ordinal);
+  // Before the context exists, so that its threads and pinned memory land on the GPU's side of the machine.
+  std::string local_cpus;
+  std::ifstream("/sys/bus/pci/devices/" + info.bus_id + "/local_cpulist") >> local_cpus;
+  allow_cpus(local_cpus);
+  check_cuda(cudaSetDevice(ordinal), "opening the GPU");
+  offer_profiler_plugin();
+  return std::make_unique<GpuDevice>(nccl, log, std::move(info));
+}
+
+}  // namespace busgauge

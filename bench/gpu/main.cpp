@@ -1,0 +1,108 @@
+// busgauge-gpu: drives one GPU for the busgauge process that started it.
+
+#include <sys/prctl.h>
+
+#include <csignal>
+#include <cstdlib>
+
+#include "core/affinity.hpp"
+#include "core/worker_protocol.hpp"
+#include "gpu/gpu_device.hpp"
+
+namespace busgauge {
+namespace {
+
+class WorkerServer {
+ public:
+  Json greet(std::string_view caller_version, const std::string& nccl_path) {
+    if (caller_version != BUSGAUGE_VERSION) {
+      throw InputError("busgauge is version {} but its GPU worker is " BUSGAUGE_VERSION, caller_version);
+    }
+    Json gpus = visible_gpu_uuids();
+    nccl_.emplace(nccl_path);
+    return gpus;
+  }
+
+  Json serve(const Json& request) {
+    switch (request.at(0).get<WorkerCall>()) {
+      case WorkerCall::open:
+        open(request.at(1), request.at(2));
+        break;
+      case WorkerCall::describe:
+        return device_->describe();
+      case WorkerCall::survey_host:
+        return survey_host_gpus();
+      case WorkerCall::reserve:
+        device_->reserve(request.at(1));
+        break;
+      case WorkerCall::invite:
+        return device_->invite(request.at(1));
+      case WorkerCall::connect:
+        device_->connect(request.at(1));
+        break;
+      case WorkerCall::disconnect:
+        device_->disconnect(request.at(1));
+        break;
+      case WorkerCall::time:
+        return device_->time(request.at(1));
+      case WorkerCall::copy:
+        return device_->copy(request.at(1));
+      case WorkerCall::play:
+        return device_->play(request.at(1), request.at(2));
+    }
+    return {};
+  }
+
+  template <class Work>
+  void reply_with(Work work) {
+    const auto fail = [&](WorkerStatus status, const std::exception& error) {
+      log_.drain();  // a user who asked for NCCL's log wants its last lines most
+      send_packet(worker_socket, Json::array({status, error.what()}));
+    };
+    try {
+      send_packet(worker_socket, Json::array({Json(WorkerStatus::done), work()}));
+    } catch (const InputError& error) {
+      fail(WorkerStatus::refused, error);
+    } catch (const PeerError& error) {
+      fail(WorkerStatus::peer_failed, error);
+    } catch (const std::exception& error) {
+      fail(WorkerStatus::failed, error);
+    }
+  }
+
+ private:
+  void open(int ordinal, const Environment& environment) {
+    for (const auto& [name, value] : environment) ::setenv(name.c_str(), value.c_str(), 1);
+    // nccl-tests turns this on, and the numbers must compare.
+    ::setenv("NCCL_NVLINK_UTIL_CENTRIC_SCHED_ENABLE", "1", 0);
+    device_ = open_gpu(nccl_.value(), log_, ordinal);
+  }
+
+  NcclLogTap log_;
+  std::optional<NcclLibrary> nccl_;
+  std::unique_ptr<Device> device_;
+};
+
+}  // namespace
+}  // namespace busgauge
+
+int main(int argc, char** argv) {
+  using namespace busgauge;
+  if (argc != 3) {
+    std::fputs("busgauge-gpu is started by busgauge, not by hand\n", stderr);
+    return static_cast<int>(ExitStatus::bad_input);
+  }
+  // Ctrl-C reaches the whole process group, and is for busgauge to answer. Its end is the worker's end.
+  ::prctl(PR_SET_PDEATHSIG, SIGKILL);
+  std::signal(SIGINT, SIG_IGN);
+  std::signal(SIGTERM, SIG_IGN);
+  allow_all_cpus();
+
+  WorkerServer server;
+  server.reply_with([&] { return server.greet(argv[1], argv[2]); });
+  while (const auto request = receive_packet(worker_socket)) {
+    server.reply_with([&] { return server.serve(*request); });
+  }
+  // The driver frees everything at once; taking NCCL down is slow, and hangs if a peer has gone.
+  std::_Exit(0);
+}

@@ -1,0 +1,67 @@
+#include "gpu/nccl_library.hpp"
+
+#include <dlfcn.h>
+
+#include <filesystem>
+
+#include "core/device.hpp"
+
+namespace busgauge {
+namespace {
+
+constexpr int oldest_nccl = NCCL_VERSION(2, 18, 0);
+constexpr int first_with_fp8 = NCCL_VERSION(2, 24, 0);
+constexpr int first_fp8_gpu = 90;
+
+}  // namespace
+
+NcclLibrary::NcclLibrary(const std::string& path)
+    : library_(path.empty() ? "libnccl.so.2" : std::filesystem::absolute(path).string()) {
+  check(get_version(&version_), "reading its version");
+  if (version_ < oldest_nccl)
+    throw InputError("{} is NCCL {}; 2.18 or later is needed", this->path(), version());
+}
+
+std::string NcclLibrary::version() const {
+  return fmt::format("{}.{}.{}", version_ / 10000, version_ / 100 % 100, version_ % 100);
+}
+
+std::string NcclLibrary::path() const {
+  Dl_info found{};
+  ::dladdr(reinterpret_cast<void*>(get_version), &found);
+  return std::filesystem::weakly_canonical(found.dli_fname);
+}
+
+void NcclLibrary::check(ncclResult_t status, std::string_view what) const {
+  if (status == ncclSuccess) return;
+  const std::string message =
+      fmt::format("NCCL failed while {}: {}. {}", what, error_string(status), trim(last_error(nullptr)));
+  if (status == ncclRemoteError) throw PeerError("{}", message);
+  throw RunError("{}", message);
+}
+
+void NcclLibrary::require_support(const Operation& operation, int compute_capability) const {
+  const auto require = [&](bool present, std::string_view feature, std::string_view since) {
+    if (!present) throw InputError("{} needs NCCL {} or later, and this is {}", feature, since, version());
+  };
+  if (operation.type == DataType::fp8e4m3 || operation.type == DataType::fp8e5m2) {
+    require(version_ >= first_with_fp8, "fp8", "2.24");
+    if (traits_of(operation.collective).reduces && compute_capability < first_fp8_gpu) {
+      throw InputError("NCCL reduces fp8 only on sm_90 or later, and this GPU is sm_{}", compute_capability);
+    }
+  }
+  if (operation.registration == Registration::local)
+    require(register_buffer != nullptr, "--register local", "2.19");
+  if (operation.registration == Registration::symmetric) {
+    require(register_window != nullptr, "--register symmetric", "2.27");
+  }
+}
+
+ncclDataType_t nccl_type_of(DataType type) {
+  // DataType keeps NCCL's order, whose older headers lack the last two.
+  static_assert(static_cast<int>(DataType::fp16) == ncclFloat16 &&
+                static_cast<int>(DataType::bf16) == ncclBfloat16);
+  return static_cast<ncclDataType_t>(type);
+}
+
+}  // namespace busgauge

@@ -1,0 +1,35 @@
+#pragma once
+
+#include <dlfcn.h>
+
+#include <string>
+
+#include "core/error.hpp"
+
+namespace busgauge {
+
+// A library loaded at run time. It is never unloaded: CUDA libraries leave threads and exit handlers behind.
+class SharedLibrary {
+ public:
+  explicit SharedLibrary(const std::string& name) : name_(name), handle_(::dlopen(name.c_str(), RTLD_NOW)) {
+    if (handle_ == nullptr) throw InputError("cannot load {}: {}", name, ::dlerror());
+  }
+
+  template <class Function>
+  Function* find(const char* symbol) const {
+    return reinterpret_cast<Function*>(::dlsym(handle_, symbol));
+  }
+
+  template <class Function>
+  Function* require(const char* symbol) const {
+    Function* const function = find<Function>(symbol);
+    if (function == nullptr) throw InputError("{} has no {}: is it the right library?", name_, symbol);
+    return function;
+  }
+
+ private:
+  std::string name_;
+  void* handle_;
+};
+
+}  // namespace busgauge

@@ -1,0 +1,34 @@
+#pragma once
+
+// Ranks that differ in plan, versions or settings hang or give numbers that mean nothing.
+
+#include <map>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "core/findings.hpp"
+#include "measure/fleet.hpp"
+
+namespace busgauge {
+
+using Claims = std::map<std::string, std::string>;
+
+struct ProcessClaims {
+  std::string host;
+  Claims claims;
+};
+
+// A fault for each name on which the processes differ, naming the minority. Its subject is that name.
+std::vector<Finding> find_disagreements(std::span<const ProcessClaims> processes);
+
+// The settings that affect speed: the environment's, then those of NCCL's configuration files.
+Claims effective_settings();
+
+// Whether ranks must agree on a setting. Names of interfaces, devices and logs may differ from host to host.
+bool must_agree(std::string_view setting);
+
+// Compares `plan`, the settings and the libraries' versions across the processes of an open fleet.
+std::vector<Finding> check_agreement(Fleet& fleet, Claims plan);
+
+}  // namespace busgauge

@@ -1,0 +1,37 @@
+#pragma once
+
+#include <cstddef>
+#include <memory>
+
+#include "core/device.hpp"
+
+namespace busgauge {
+
+struct HostTransfer {
+  CommunicatorId communicator{};
+  Operation operation;  // its reduction is sum, prod, max, min or none
+  Shape shape;
+  // In place they overlap as in NCCL: the same address, or for a chunk the rank's place in the whole buffer.
+  const std::byte* send = nullptr;
+  std::byte* receive = nullptr;
+};
+
+// Moves host memory between ranks. The calls mean what Device's do.
+class HostTransport {
+ public:
+  virtual ~HostTransport() = default;
+
+  virtual std::map<std::string, std::string> versions() const = 0;
+  virtual std::string invite(bool leader) = 0;
+  virtual void connect(const Membership& membership) = 0;
+  virtual void disconnect(CommunicatorId communicator) = 0;
+  virtual void move(const HostTransfer& transfer) = 0;
+};
+
+// MPI's own collectives. MPI must be running by the first connect().
+std::unique_ptr<HostTransport> make_mpi_transport();
+
+// For launches that have no MPI.
+std::unique_ptr<HostTransport> make_tcp_transport();
+
+}  // namespace busgauge

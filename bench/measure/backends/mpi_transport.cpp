@@ -1,0 +1,139 @@
+#include <mpi.h>
+
+#include <algorithm>
+
+#include "measure/backends/host_data.hpp"
+#include "measure/backends/host_transport.hpp"
+
+namespace busgauge {
+namespace {
+
+// MPI hands a user's reduction no context, and only the main thread calls MPI.
+Operation operation_in_progress;
+
+void reduce_for_mpi(void* part, void* total, int* count, MPI_Datatype* /*type*/) {
+  reduce_into(static_cast<std::byte*>(total), static_cast<const std::byte*>(part), *count,
+              operation_in_progress.type, operation_in_progress.reduction);
+}
+
+// Floating types that MPI lacks travel as unsigned integers of their width.
+MPI_Datatype mpi_type_of(DataType type) {
+  const std::array<MPI_Datatype, enum_names<DataType>.size()> types{
+      MPI_INT8_T,   MPI_UINT8_T, MPI_INT32_T, MPI_UINT32_T, MPI_INT64_T, MPI_UINT64_T,
+      MPI_UINT16_T, MPI_FLOAT,   MPI_DOUBLE,  MPI_UINT16_T, MPI_UINT8_T, MPI_UINT8_T};
+  return types[static_cast<std::size_t>(type)];
+}
+
+void check_mpi(int status, std::string_view what) {
+  if (status == MPI_SUCCESS) return;
+  std::array<char, MPI_MAX_ERROR_STRING> text{};
+  int length = 0;
+  MPI_Error_string(status, text.data(), &length);
+  throw RunError("{} failed: {}", what, text.data());
+}
+
+// Handles are freed on request and not by a destructor: freeing is collective, and after a failure or
+// MPI_Finalize it would hang or crash.
+class MpiTransport final : public HostTransport {
+ public:
+  std::map<std::string, std::string> versions() const override {
+    std::array<char, MPI_MAX_LIBRARY_VERSION_STRING> text{};
+    int length = 0;
+    MPI_Get_library_version(text.data(), &length);
+    const std::string_view version = text.data();
+    return {{"mpi", std::string(version.substr(0, version.find_first_of(",\n")))}};
+  }
+
+  std::string invite(bool /*leader*/) override { return {}; }
+
+  void connect(const Membership& membership) override {
+    const int size = static_cast<int>(membership.members.size());
+    MPI_Group world = MPI_GROUP_NULL;
+    MPI_Group group = MPI_GROUP_NULL;
+    MPI_Comm_group(MPI_COMM_WORLD, &world);
+    MPI_Group_incl(world, size, membership.members.data(), &group);
+    Link link{.rank = membership.rank, .counts = std::vector<int>(size)};
+    check_mpi(MPI_Comm_create_group(MPI_COMM_WORLD, group, 0, &link.handle), "MPI_Comm_create_group");
+    MPI_Comm_set_errhandler(link.handle, MPI_ERRORS_RETURN);
+    MPI_Group_free(&group);
+    MPI_Group_free(&world);
+    links_[membership.communicator] = std::move(link);
+  }
+
+  void disconnect(CommunicatorId communicator) override {
+    MPI_Comm_free(&links_.at(communicator).handle);
+    links_.erase(communicator);
+  }
+
+  void move(const HostTransfer& transfer) override {
+    check_mpi(call(transfer, links_.at(transfer.communicator)), name_of(transfer.operation.collective));
+  }
+
+ private:
+  struct Link {
+    MPI_Comm handle = MPI_COMM_NULL;
+    int rank = 0;
+    std::vector<int> counts;  // one a rank
+  };
+
+  MPI_Op mpi_reduction(const Operation& operation) {
+    const bool native = operation.type == DataType::fp32 || operation.type == DataType::fp64;
+    if (native && operation.reduction == Reduction::sum) return MPI_SUM;
+    if (own_reduction_ == MPI_OP_NULL) MPI_Op_create(reduce_for_mpi, 1, &own_reduction_);
+    operation_in_progress = operation;
+    return own_reduction_;
+  }
+
+  int call(const HostTransfer& transfer, Link& link) {
+    const Operation& operation = transfer.operation;
+    const int count = static_cast<int>(transfer.shape.count);
+    const int ranks = static_cast<int>(link.counts.size());
+    MPI_Datatype type = mpi_type_of(operation.type);
+    const void* const send = operation.in_place ? MPI_IN_PLACE : transfer.send;
+    std::byte* const receive = transfer.receive;
+    const bool is_root = link.rank == operation.root;
+    switch (operation.collective) {
+      case Collective::all_reduce:
+        return MPI_Allreduce(send, receive, count, type, mpi_reduction(operation), link.handle);
+      case Collective::all_gather:
+        return MPI_Allgather(send, count, type, receive, count, type, link.handle);
+      case Collective::reduce_scatter:
+        return reduce_scatter(transfer, link);
+      case Collective::all_to_all:
+        return MPI_Alltoall(send, count, type, receive, count, type, link.handle);
+      case Collective::broadcast:
+        if (is_root && !operation.in_place) std::copy_n(transfer.send, transfer.shape.bytes, receive);
+        return MPI_Bcast(receive, count, type, operation.root, link.handle);
+      case Collective::reduce:
+        return MPI_Reduce(is_root ? send : transfer.send, is_root ? receive : nullptr, count, type,
+                          mpi_reduction(operation), operation.root, link.handle);
+      case Collective::sendrecv:
+        return MPI_Sendrecv(send, count, type, (link.rank + 1) % ranks, 0, receive, count, type,
+                            (link.rank + ranks - 1) % ranks, 0, link.handle, MPI_STATUS_IGNORE);
+    }
+    return MPI_ERR_ARG;
+  }
+
+  // Open MPI has a ring for this call but not for MPI_Reduce_scatter_block.
+  int reduce_scatter(const HostTransfer& transfer, Link& link) {
+    const Operation& operation = transfer.operation;
+    std::fill(link.counts.begin(), link.counts.end(), static_cast<int>(transfer.shape.count));
+    const Bytes chunk = transfer.shape.receive_bytes;
+    // In place, MPI leaves the result at the start of the buffer and NCCL in the rank's own chunk.
+    std::byte* const result = operation.in_place ? transfer.receive - link.rank * chunk : transfer.receive;
+    const int status =
+        MPI_Reduce_scatter(operation.in_place ? MPI_IN_PLACE : transfer.send, result, link.counts.data(),
+                           mpi_type_of(operation.type), mpi_reduction(operation), link.handle);
+    if (result != transfer.receive) std::copy_n(result, chunk, transfer.receive);
+    return status;
+  }
+
+  std::map<CommunicatorId, Link> links_;
+  MPI_Op own_reduction_ = MPI_OP_NULL;
+};
+
+}  // namespace
+
+std::unique_ptr<HostTransport> make_mpi_transport() { return std::make_unique<MpiTransport>(); }
+
+}  // namespace busgauge

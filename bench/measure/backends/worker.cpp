@@ -1,0 +1,184 @@
+#include "measure/backends/worker.hpp"
+
+#include <poll.h>
+#include <spawn.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+
+#include <csignal>
+#include <cstring>
+#include <filesystem>
+#include <fstream>
+#include <thread>
+
+#include "core/worker_protocol.hpp"
+
+namespace busgauge {
+namespace {
+
+// Time to close a CUDA context in good order, which a GPU under MPS needs.
+constexpr Seconds worker_exit_patience{3};
+
+std::vector<std::string> environment_with(const Environment& changes) {
+  std::vector<std::string> entries;
+  for (char** entry = environ; *entry != nullptr; ++entry) {
+    const std::string_view text = *entry;
+    if (!changes.contains(std::string(text.substr(0, text.find('='))))) entries.emplace_back(text);
+  }
+  for (const auto& [name, value] : changes) {
+    if (!value.empty()) entries.push_back(fmt::format("{}={}", name, value));
+  }
+  return entries;
+}
+
+std::vector<char*> pointers_to(std::vector<std::string>& texts) {
+  std::vector<char*> pointers;
+  pointers.reserve(texts.size() + 1);
+  for (std::string& text : texts) pointers.push_back(text.data());
+  pointers.push_back(nullptr);
+  return pointers;
+}
+
+bool readable_within(int socket, Seconds patience) {
+  pollfd watched{socket, POLLIN, 0};
+  int ready = 0;
+  do {
+    ready = ::poll(&watched, 1, static_cast<int>(patience.count() * 1e3));
+  } while (ready < 0 && errno == EINTR);
+  return ready != 0;
+}
+
+}  // namespace
+
+bool machine_has_gpu() {
+  namespace fs = std::filesystem;
+  std::error_code absent;
+  if (fs::exists("/dev/nvidiactl", absent)) return true;
+  for (const auto& device : fs::directory_iterator("/sys/bus/pci/devices", absent)) {
+    std::string vendor;
+    std::string kind;
+    std::ifstream(device.path() / "vendor") >> vendor;
+    if (vendor == "0x10de") std::ifstream(device.path() / "class") >> kind;
+    if (kind.starts_with("0x03")) return true;
+  }
+  return false;
+}
+
+Worker::Worker(const std::string& nccl_library, const Environment& environment,
+               std::optional<Seconds> deadline)
+    : deadline_(deadline) {
+  std::array<int, 2> ends{};
+  if (::socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0) {
+    throw RunError("cannot make a socket for the GPU worker: {}", std::strerror(errno));
+  }
+  socket_ = Descriptor(ends[0]);
+  const Descriptor theirs(ends[1]);
+
+  std::vector<std::string> arguments{
+      std::filesystem::read_symlink("/proc/self/exe").replace_filename("busgauge-gpu"), BUSGAUGE_VERSION,
+      nccl_library};
+  std::vector<std::string> variables = environment_with(environment);
+  posix_spawn_file_actions_t actions;
+  posix_spawn_file_actions_init(&actions);
+  posix_spawn_file_actions_adddup2(&actions, theirs.get(), worker_socket);
+  posix_spawn_file_actions_adddup2(&actions, STDERR_FILENO, STDOUT_FILENO);  // standard output is for results
+  const int error = ::posix_spawn(&pid_, arguments[0].c_str(), &actions, nullptr,
+                                  pointers_to(arguments).data(), pointers_to(variables).data());
+  posix_spawn_file_actions_destroy(&actions);
+  if (error != 0) {
+    throw InputError(
+        "cannot start the GPU worker {}: {}. Build busgauge where CUDA and NCCL are installed, or measure "
+        "host "
+        "memory with --backend mpi",
+        arguments[0], std::strerror(error));
+  }
+}
+
+Worker::~Worker() {
+  dismiss();
+  const auto give_up = std::chrono::steady_clock::now() + worker_exit_patience;
+  while (pid_ > 0 && ::waitpid(pid_, nullptr, WNOHANG) == 0) {
+    if (std::chrono::steady_clock::now() > give_up) {
+      ::kill(pid_, SIGKILL);  // not waited for: a wedged driver can keep even a killed process
+      return;
+    }
+    std::this_thread::sleep_for(std::chrono::milliseconds(2));
+  }
+}
+
+std::string Worker::reap() {
+  int status = 0;
+  if (pid_ <= 0 || ::waitpid(std::exchange(pid_, -1), &status, 0) < 0) return "has ended";
+  return WIFSIGNALED(status) ? fmt::format("died: {}", ::strsignal(WTERMSIG(status)))
+                             : fmt::format("exited with status {}", WEXITSTATUS(status));
+}
+
+Json Worker::await_reply() {
+  if (deadline_ && !readable_within(socket_.get(), *deadline_)) {
+    siginfo_t change{};
+    ::waitid(P_PID, pid_, &change, WSTOPPED | WNOHANG | WNOWAIT);
+    ::kill(pid_, SIGKILL);
+    dismiss();
+    if (change.si_pid != 0) throw RunError("the GPU worker was stopped by a signal");
+    throw WorkerTimeout("the GPU worker did not answer within {}", format_seconds(*deadline_));
+  }
+  std::optional<Json> reply = receive_packet(socket_.get());
+  if (!reply) {
+    dismiss();
+    throw RunError("the GPU worker {}", reap());
+  }
+  Json& value = reply->at(1);
+  switch (reply->at(0).get<WorkerStatus>()) {
+    case WorkerStatus::done:
+      break;
+    case WorkerStatus::refused:
+      throw InputError("{}", value.get<std::string>());
+    case WorkerStatus::failed:
+      throw RunError("{}", value.get<std::string>());
+    case WorkerStatus::peer_failed:
+      throw PeerError("{}", value.get<std::string>());
+  }
+  return std::move(value);
+}
+
+template <class... Arguments>
+Json Worker::call(WorkerCall name, const Arguments&... arguments) {
+  if (!socket_) throw RunError("the GPU worker has ended");
+  send_packet(socket_.get(),
+              Json::array({Json(name), Json(arguments)...}));  // a dead worker shows in the reply
+  return await_reply();
+}
+
+const std::vector<std::string>& Worker::visible_gpus() {
+  if (!visible_gpus_) visible_gpus_ = await_reply().get<std::vector<std::string>>();
+  return *visible_gpus_;
+}
+
+void Worker::open(int gpu, const Environment& environment) {
+  visible_gpus();
+  call(WorkerCall::open, gpu, environment);
+}
+
+DeviceInfo Worker::describe() { return call(WorkerCall::describe); }
+
+HostGpus Worker::survey_host() {
+  try {
+    visible_gpus();
+  } catch (const InputError&) {
+    visible_gpus_.emplace();  // the driver can list GPUs that CUDA or NCCL cannot use
+  }
+  return call(WorkerCall::survey_host);
+}
+
+void Worker::reserve(Bytes bytes) { call(WorkerCall::reserve, bytes); }
+std::string Worker::invite(bool leader) { return call(WorkerCall::invite, leader); }
+void Worker::connect(const Membership& membership) { call(WorkerCall::connect, membership); }
+void Worker::disconnect(CommunicatorId communicator) { call(WorkerCall::disconnect, communicator); }
+BatchResult Worker::time(const Batch& batch) { return call(WorkerCall::time, batch); }
+CopyResult Worker::copy(const CopyRequest& request) { return call(WorkerCall::copy, request); }
+
+std::vector<Seconds> Worker::play(const std::vector<StreamTask>& tasks, CommunicatorId world) {
+  return call(WorkerCall::play, tasks, world);
+}
+
+}  // namespace busgauge

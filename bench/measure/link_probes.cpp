@@ -1,0 +1,114 @@
+#include "measure/link_probes.hpp"
+
+#include <algorithm>
+#include <set>
+
+#include "core/worker_protocol.hpp"
+
+namespace busgauge {
+namespace {
+
+// Long enough that the start of a copy is under 1% of it on PCIe Gen5, and quick to pin.
+constexpr Bytes host_probe_bytes = 64 * mib;
+constexpr Bytes peer_probe_bytes = 256 * mib;
+constexpr Bytes check_probe_bytes = 8 * mib;
+constexpr int probe_samples = 7;
+
+// One rank for each GPU, host by host.
+std::vector<std::vector<int>> probing_ranks(const Fleet& fleet) {
+  std::map<std::string_view, std::vector<int>> by_host;
+  std::set<std::string_view> gpus;
+  for (int rank = 0; rank < std::ssize(fleet.ranks()); ++rank) {
+    const FleetRank& member = fleet.ranks()[rank];
+    if (gpus.insert(member.device.uuid).second) by_host[member.host].push_back(rank);
+  }
+  std::vector<std::vector<int>> hosts;
+  hosts.reserve(by_host.size());
+  for (auto& [host, ranks] : by_host) hosts.push_back(std::move(ranks));
+  return hosts;
+}
+
+std::vector<LinkProbe> plan_probes(const std::vector<int>& host, std::size_t position, const Run& run,
+                                   PeerCopies peers, Bytes room) {
+  const int rank = host[position];
+  const auto size = [&](Bytes usual) {
+    return std::min(peers == PeerCopies::every_pair ? check_probe_bytes : usual, room);
+  };
+  std::vector<LinkProbe> planned;
+  const auto add = [&](CopyDirection direction, std::optional<int> peer, Bytes bytes) {
+    for (const CopyEngine engine : all_values<CopyEngine>())
+      planned.push_back({direction, engine, rank, peer, bytes});
+  };
+  add(CopyDirection::host_to_gpu, {}, size(host_probe_bytes));
+  add(CopyDirection::gpu_to_host, {}, size(host_probe_bytes));
+  std::set<PathKind> covered;
+  for (std::size_t step = 1; step < host.size(); ++step) {
+    const int peer = host[(position + step) % host.size()];
+    if (peers == PeerCopies::one_per_path) {
+      const Rank& from = run.ranks[rank];
+      const Path path = path_between(run.topology.nodes[from.node], from.local, run.ranks[peer].local);
+      if (!covered.insert(path.kind).second) continue;
+    }
+    add(CopyDirection::gpu_to_gpu, peer, size(peer_probe_bytes));
+  }
+  return planned;
+}
+
+void record_probe(ProbeResults& results, LinkProbe probe, const CopyResult& copy, const Fleet& fleet) {
+  if (copy.times.empty()) return;
+  probe.time = summarize(copy.times);
+  probe.check = copy.wrong ? DataCheck::failed : DataCheck::passed;
+  results.probes.push_back(probe);
+  if (probe.direction == CopyDirection::host_to_gpu) results.under_load[probe.rank] = copy.under_load;
+  if (!copy.wrong) return;
+  const FleetRank& from = fleet.ranks()[probe.rank];
+  const std::string target = probe.peer ? " to " + fleet.ranks()[*probe.peer].device.bus_id : "";
+  results.findings.push_back(
+      {Severity::fault, from.host,
+       fmt::format("Wrong data after a {} copy by {} on rank {} (GPU {}{}): {}", probe.direction,
+                   probe.engine, probe.rank, from.device.bus_id, target,
+                   describe_wrong_data(*copy.wrong, DataType::uint32)),
+       probe.peer ? "export NCCL_P2P_DISABLE=1  # until the IOMMU and ACS are set right" : ""});
+}
+
+}  // namespace
+
+ProbeResults probe_links(Fleet& fleet, const Run& run, PeerCopies peers) {
+  if (fleet.backend() != Backend::nccl) return {};
+  const Bytes room = fleet.largest_buffer() / 4 / mib * mib;
+  std::vector<std::vector<LinkProbe>> planned(fleet.ranks().size());
+  std::vector<std::size_t> turn_of(planned.size());
+  std::size_t turns = 0;
+  for (const auto& host : probing_ranks(fleet)) {
+    turns = std::max(turns, host.size());
+    for (std::size_t position = 0; position < host.size() && room > 0; ++position) {
+      planned[host[position]] = plan_probes(host, position, run, peers, room);
+      turn_of[host[position]] = position;
+    }
+  }
+  const auto copy_all = [&](Device& device, int rank, int samples) {
+    std::vector<CopyResult> copies;
+    for (const LinkProbe& probe : planned[rank]) {
+      const std::string peer = probe.peer ? fleet.ranks()[*probe.peer].device.bus_id : "";
+      copies.push_back(device.copy({probe.direction, probe.engine, peer, probe.bytes, samples}));
+    }
+    return Json(copies);
+  };
+
+  // Reaching a peer for the first time takes far longer than the copies, so all ranks do that at once.
+  if (turns > 1) fleet.ask([&](Device& device, int rank) { return copy_all(device, rank, 0); });
+  ProbeResults results;
+  for (std::size_t turn = 0; turn < turns; ++turn) {
+    const auto answers = fleet.ask([&](Device& device, int rank) {
+      return turn_of[rank] == turn ? copy_all(device, rank, probe_samples) : Json::array();
+    });
+    for (std::size_t rank = 0; rank < answers.size(); ++rank) {
+      for (std::size_t i = 0; i < answers[rank].size(); ++i) {
+        record_probe(results, planned[rank][i], answers[rank][i].get<CopyResult>(), fleet);
+      }
+    }
+  }
+  return results;
+}
+
+}  // namespace busgauge

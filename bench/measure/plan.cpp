@@ -1,0 +1,104 @@
+#include "measure/plan.hpp"
+
+#include <fmt/ranges.h>
+
+#include <algorithm>
+
+#include "core/batch_layout.hpp"
+#include "core/worker_protocol.hpp"
+
+namespace busgauge {
+namespace {
+
+struct BackendDefaults {
+  std::string_view sizes;
+  Bytes spot_bytes;    // large enough that bandwidth, not latency, sets the time
+  Bytes least_buffer;  // room for a millisecond of operations
+  Seconds budget;
+};
+constexpr BackendDefaults gpu_defaults{"8:1G", 64 * mib, 512 * mib, Seconds(5.5)};
+constexpr BackendDefaults host_defaults{"8:16M", 4 * mib, 16 * mib, Seconds(3)};
+
+constexpr Seconds longest_default_operation{5};
+constexpr int spot_samples = 5;
+constexpr double spot_budget_share = 0.1;
+
+void require_backend_support(const Plan& plan, Backend backend) {
+  if (backend == Backend::nccl) return;
+  for (const Operation& operation : plan.operations) {
+    if (operation.graph || operation.registration != Registration::none) {
+      throw InputError(
+          "CUDA graphs and registered buffers need the nccl backend, and this run is on host memory");
+    }
+  }
+}
+
+}  // namespace
+
+Claims claims_of(const Plan& plan) {
+  std::vector<std::string> operations;
+  operations.reserve(plan.operations.size());
+  for (const Operation& operation : plan.operations) {
+    operations.push_back(fmt::format("{} {} {} root {}{}{}, registration {}", operation.collective,
+                                     operation.type, operation.reduction, operation.root,
+                                     operation.in_place ? ", in place" : "", operation.graph ? ", graph" : "",
+                                     operation.registration));
+  }
+  const std::size_t topology =
+      plan.topology ? std::hash<std::string>()(json_text(Json(plan.topology->nodes))) : 0;
+  return {
+      {"--collectives", fmt::format("{}", fmt::join(operations, "; "))},
+      {"--sizes", fmt::format("{}", fmt::join(plan.sizes, ","))},
+      {"--scopes", json_text(Json(plan.scopes))},
+      {"--topology", fmt::format("{:x}", topology)},
+      {"--budget", fmt::format("{} s, {} warm-ups, {} operations", plan.budget.value_or(Seconds(0)).count(),
+                               plan.warm_ups, plan.least_operations)},
+      {"--no-probes", plan.probes ? "off" : "on"}};
+}
+
+SizedPlan size_plan(const Plan& plan, Backend backend, Bytes largest_buffer) {
+  require_backend_support(plan, backend);
+  const BackendDefaults& defaults = backend == Backend::nccl ? gpu_defaults : host_defaults;
+  SizedPlan sized;
+  std::vector<Bytes> sizes = plan.sizes.empty() ? parse_sizes(defaults.sizes, "sizes") : plan.sizes;
+  const auto too_large =
+      std::ranges::find_if(sizes, [&](Bytes bytes) { return slice_bytes(bytes) > largest_buffer; });
+  if (too_large != sizes.end()) {
+    const std::string reason = fmt::format("the rank with least free memory has room for buffers of {}",
+                                           format_bytes(largest_buffer));
+    if (too_large == sizes.begin()) throw InputError("no size fits: {}", reason);
+    sized.findings.push_back(
+        {Severity::warning, "--sizes",
+         fmt::format("Sizes from {} up were left out: {}.", format_bytes(*too_large), reason)});
+    sizes.erase(too_large, sizes.end());
+  }
+
+  const Bytes room = std::bit_floor(largest_buffer);
+  sized.buffer = std::max(slice_bytes(sizes.back()), std::min(defaults.least_buffer, room));
+  const Seconds budget = plan.budget.value_or(defaults.budget);
+  sized.spot = {{{default_operation(Collective::all_reduce)}, {std::min(defaults.spot_bytes, room)}},
+                {.budget = defaults.budget * spot_budget_share, .least_samples = spot_samples}};
+  sized.sweep = {{plan.operations, std::move(sizes)},
+                 {.budget = budget, .warm_ups = plan.warm_ups, .least_operations = plan.least_operations}};
+  if (plan.sizes.empty()) sized.sweep.policy.longest_operation = longest_default_operation;
+  return sized;
+}
+
+std::vector<Wave> waves_of(const Plan& plan, const Run& run, std::span<const FleetRank> ranks) {
+  if (!plan.colour) return plan_waves(run.topology, run.ranks, plan.scopes);
+  std::map<std::uint64_t, std::vector<int>> members;
+  for (int rank = 0; rank < std::ssize(ranks); ++rank)
+    members[plan.colour(ranks[rank].process)].push_back(rank);
+  Wave wave;
+  for (auto& [colour, group] : members) {
+    if (group.size() < 2)
+      throw InputError("rank {} is alone in its group, and one rank has no bandwidth", group[0]);
+    const bool split = members.size() > 1;
+    wave.groups.push_back({.name = split ? fmt::format("group {}", colour) : "world",
+                           .members = std::move(group),
+                           .concurrent = split});
+  }
+  return {wave};
+}
+
+}  // namespace busgauge

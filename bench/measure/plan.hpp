@@ -1,0 +1,49 @@
+#pragma once
+
+// What the user asked `run` to measure, and what follows from it once the devices are known.
+
+#include <functional>
+#include <optional>
+#include <vector>
+
+#include "analysis/scopes.hpp"
+#include "measure/agreement.hpp"
+#include "measure/sampler.hpp"
+
+namespace busgauge {
+
+struct Plan {
+  std::vector<Operation> operations;
+  std::vector<Bytes> sizes;   // empty: the backend's usual range, less what would take too long
+  std::vector<Scope> scopes;  // empty: every tier once, and the slow-part finder's pairs
+  // In place of scopes: the processes of each colour form a group, and all groups run at once.
+  std::function<std::uint64_t(int process)> colour;
+  std::optional<Topology> topology;  // in place of discovery
+  std::optional<Seconds> budget;     // for a wave that sweeps
+  int warm_ups = 0;                  // as in SamplingPolicy
+  int least_operations = 0;
+  bool probes = true;
+};
+
+// What ranks must agree on.
+Claims claims_of(const Plan& plan);
+
+// One kind of wave's work.
+struct Workload {
+  Sweep sweep;
+  SamplingPolicy policy;
+};
+
+struct SizedPlan {
+  Workload sweep;
+  Workload spot;
+  Bytes buffer = 0;
+  std::vector<Finding> findings;  // about sizes that do not fit
+};
+
+// Throws InputError if nothing fits, or the backend lacks what the plan needs.
+SizedPlan size_plan(const Plan& plan, Backend backend, Bytes largest_buffer);
+
+std::vector<Wave> waves_of(const Plan& plan, const Run& run, std::span<const FleetRank> ranks);
+
+}  // namespace busgauge

@@ -1,0 +1,162 @@
+#include "measure/recorder.hpp"
+
+#include <fmt/chrono.h>
+
+#include <algorithm>
+
+#include "core/error.hpp"
+
+namespace busgauge {
+namespace {
+
+constexpr Seconds save_interval{3};
+
+template <class Value>
+void append_all(std::vector<Value>& values, std::span<const Value> more) {
+  values.insert(values.end(), more.begin(), more.end());
+}
+
+}  // namespace
+
+Destination Destination::automatic() {
+  return {fmt::format("results/runs/{:%Y%m%d-%H%M%S}.jsonl", fmt::gmtime(std::time(nullptr))), true};
+}
+
+Recorder::Recorder(Destination destination) : destination_(std::move(destination)) {
+  run_.started = std::chrono::floor<std::chrono::seconds>(std::chrono::system_clock::now());
+  run_.versions["busgauge"] = BUSGAUGE_VERSION;
+}
+
+void Recorder::open_new_file() {
+  namespace fs = std::filesystem;
+  fs::path path = destination_.path;
+  std::error_code ignored;  // the writer's own error names the cause
+  fs::create_directories(path.parent_path(), ignored);
+  for (int number = 2; destination_.numbered && fs::exists(path, ignored); ++number) {
+    path.replace_filename(
+        fmt::format("{}-{}{}", destination_.path.stem().string(), number, path.extension().string()));
+  }
+  writer_.emplace(path, run_);
+  run_.label = path;
+}
+
+void Recorder::create_file() {
+  const std::scoped_lock lock(mutex_);
+  if (!destination_.path.empty()) open_new_file();
+}
+
+void Recorder::set_path(const std::filesystem::path& path) {
+  const std::scoped_lock lock(mutex_);
+  run_.label = path;
+}
+
+void Recorder::set_setup(const Run& setup) {
+  const std::scoped_lock lock(mutex_);
+  run_.backend = setup.backend;
+  run_.shared_gpu = setup.shared_gpu;
+  run_.versions = setup.versions;
+  run_.settings = setup.settings;
+  run_.topology = setup.topology;
+  run_.ranks = setup.ranks;
+  if (writer_) writer_->update_setup(run_);
+}
+
+std::size_t Recorder::add_groups(std::span<const Group> groups) {
+  const std::scoped_lock lock(mutex_);
+  append_all(run_.groups, groups);
+  if (writer_) writer_->add_groups(run_.groups);
+  return run_.groups.size() - groups.size();
+}
+
+void Recorder::update_points(std::span<const Point> points) {
+  const std::scoped_lock lock(mutex_);
+  const std::size_t known = run_.points.size();
+  for (const Point& point : points) {
+    const auto [entry, added] =
+        index_.try_emplace({point.group, point.operation, point.bytes}, run_.points.size());
+    if (added) run_.points.emplace_back();
+    run_.points[entry->second] = point;
+    if (!added) changed_.insert(entry->second);
+  }
+  if (writer_ && run_.points.size() > known) writer_->add_points(std::span(run_.points).subspan(known));
+  if (Clock::now() - saved_ > save_interval) write_changed_points();
+}
+
+void Recorder::write_changed_points() {
+  std::vector<Point> points;
+  for (const std::size_t index : std::exchange(changed_, {})) points.push_back(run_.points[index]);
+  if (writer_ && !points.empty()) writer_->add_points(points);
+  saved_ = Clock::now();
+}
+
+void Recorder::save() {
+  const std::scoped_lock lock(mutex_);
+  write_changed_points();
+}
+
+void Recorder::add_findings(std::span<const Finding> findings) {
+  const std::scoped_lock lock(mutex_);
+  append_all(run_.findings, findings);
+  if (writer_) writer_->add_findings(findings);
+}
+
+void Recorder::add_probes(std::span<const LinkProbe> probes) {
+  const std::scoped_lock lock(mutex_);
+  append_all(run_.probes, probes);
+  if (writer_) writer_->add_probes(probes);
+}
+
+void Recorder::add_counters(std::span<const Counter> counters) {
+  const std::scoped_lock lock(mutex_);
+  append_all(run_.counters, counters);
+  if (writer_) writer_->add_counters(counters);
+}
+
+void Recorder::add_overlap(const OverlapSlowdown& overlap) {
+  const std::scoped_lock lock(mutex_);
+  run_.overlap = overlap;
+  if (writer_) writer_->add_overlap(overlap);
+}
+
+// As the result file's reader orders them, so that `run` and `show` print the same.
+void Recorder::sort_points() {
+  std::vector<Point> sorted;
+  sorted.reserve(run_.points.size());
+  for (auto& [key, index] : index_) sorted.push_back(run_.points[std::exchange(index, sorted.size())]);
+  run_.points = std::move(sorted);
+}
+
+void Recorder::finish() {
+  const std::scoped_lock lock(mutex_);
+  write_changed_points();
+  sort_points();
+  run_.duration = Clock::now() - began_;
+  if (writer_) writer_->finish(*run_.duration);
+  run_.complete = true;
+}
+
+Run Recorder::abandon(std::span<const Finding> reasons) {
+  const std::scoped_lock lock(mutex_);
+  Run run = run_;
+  append_all(run.findings, reasons);
+  try {
+    std::error_code absent;
+    if (writer_) {
+      write_changed_points();
+    } else if (!run_.label.empty() && std::filesystem::exists(run_.label, absent)) {
+      writer_ = ResultWriter::reopen(run_.label);
+    } else if (!destination_.path.empty()) {
+      // Rank 0 never began the file, or began it on a disk that this host does not see.
+      destination_.numbered = true;
+      open_new_file();
+      run.label = run_.label;
+    }
+    if (writer_) writer_->add_findings(reasons);
+  } catch (const std::runtime_error& error) {
+    run.findings.push_back(
+        {Severity::warning, "--out", fmt::format("The result file lacks this report: {}", error.what())});
+  }
+  return run;
+}
+
+}  // namespace busgauge

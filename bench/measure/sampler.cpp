@@ -1,0 +1,183 @@
+#include "measure/sampler.hpp"
+
+#include <algorithm>
+#include <numeric>
+#include <random>
+#include <set>
+
+#include "core/batch_layout.hpp"
+
+namespace busgauge {
+namespace {
+
+// Longer operations get no untimed run: it would add a third to the time of the whole sweep.
+constexpr Seconds longest_warm_up{10e-3};
+// Beyond this ratio of sizes, the smaller one's time says too little about the larger one's.
+constexpr double widest_trusted_step = 4;
+
+// One operation at one size, which all groups run at once.
+struct Trial {
+  struct Series {
+    Point point;  // bytes 0: too small for this group
+    std::vector<Seconds> samples;
+  };
+  Batch batch;
+  std::vector<Series> groups;
+  Seconds slowest{};  // of one operation, in the latest sample
+  Seconds cost{};     // of the latest sample
+  int taken = 0;
+  int allowed = 0;
+  bool precise = false;
+
+  int left() const { return precise ? 0 : std::max(allowed - taken, 0); }
+};
+
+class WaveSampler {
+ public:
+  WaveSampler(std::span<const Group> groups, Bytes buffer, const SamplingPolicy& policy,
+              const SamplerHooks& hooks)
+      : groups_(groups), buffer_(buffer), policy_(policy), hooks_(hooks), accused_(groups.size()) {}
+
+  // Takes the first sample of each size, from small to large, so that each tells what the next will cost.
+  void climb(const Operation& operation, std::span<const Bytes> sizes) {
+    const std::size_t first = trials_.size();
+    for (const Bytes bytes : sizes) {
+      Trial trial = make_trial(operation, bytes);
+      if (std::ranges::all_of(trial.groups, [](const auto& series) { return series.point.bytes == 0; }))
+        continue;
+      const Trial* smaller = trials_.size() > first ? &trials_.back() : nullptr;
+      if (smaller != nullptr) {
+        const auto same_bytes = [](const auto& a, const auto& b) { return a.point.bytes == b.point.bytes; };
+        if (std::ranges::equal(trial.groups, smaller->groups, same_bytes)) continue;
+        const double step = static_cast<double>(bytes) / static_cast<double>(smaller->batch.bytes);
+        if (step <= widest_trusted_step) trial.slowest = smaller->slowest * step;
+        if (policy_.longest_operation && trial.slowest > *policy_.longest_operation) return report_cut(trial);
+      }
+      take_first_sample(trial, smaller);
+      trials_.push_back(std::move(trial));
+      hooks_.progress(std::max(policy_.budget - spent_, Seconds(0)));
+    }
+  }
+
+  void take_rounds() {
+    std::vector<Seconds> costs;
+    costs.reserve(trials_.size());
+    for (const Trial& trial : trials_) costs.push_back(trial.cost);
+    const std::vector<int> counts = share_budget(policy_, costs);
+    int rounds = 0;
+    for (std::size_t i = 0; i < trials_.size(); ++i) {
+      const int operations = trials_[i].batch.operations;
+      trials_[i].allowed = std::max(counts[i], (policy_.least_operations + operations - 1) / operations);
+      rounds = std::max(rounds, trials_[i].allowed - 1);
+    }
+
+    std::vector<int> order(trials_.size());
+    std::iota(order.begin(), order.end(), 0);
+    std::mt19937 shuffler;  // seeded alike on every rank
+    for (int round = 0; round < rounds; ++round) {
+      std::ranges::shuffle(order, shuffler);
+      for (const int i : order) {
+        Trial& trial = trials_[i];
+        if (trial.left() > 0 && is_due(round, rounds, trial.allowed - 1, i)) keep(trial, run(trial));
+      }
+      Seconds left{};
+      for (const Trial& trial : trials_) left += trial.cost * trial.left();
+      hooks_.progress(left);
+    }
+  }
+
+ private:
+  Trial make_trial(const Operation& operation, Bytes bytes) const {
+    Trial trial{.batch = {.operation = operation, .bytes = bytes}};
+    for (std::size_t group = 0; group < groups_.size(); ++group) {
+      const Shape shape = shape_of(operation.collective, operation.type, bytes, groups_[group].size());
+      trial.groups.push_back(
+          {{.operation = operation, .group = group, .bytes = shape.bytes, .check = DataCheck::passed}});
+    }
+    return trial;
+  }
+
+  // NCCL connects each algorithm when it is first used, inside the call, so a first use is never a sample.
+  void take_first_sample(Trial& trial, const Trial* smaller) {
+    const bool costly = trial.slowest > longest_warm_up && policy_.warm_ups == 0;
+    trial.batch.trace = true;
+    const WaveSample first = run(trial);
+    trial.batch.trace = false;
+    bool same_route = smaller != nullptr;
+    for (std::size_t group = 0; group < groups_.size(); ++group) {
+      trial.groups[group].point.route = first.groups[group].route;
+      same_route = same_route && smaller->groups[group].point.route == first.groups[group].route;
+    }
+    if (costly && same_route) return keep(trial, first);
+
+    // The first operation may have connected, and it paid for its launch alone, so the batch grows in steps.
+    const auto fitting = [&] {
+      return operations_per_batch(trial.slowest, buffer_ / slice_bytes(trial.batch.bytes));
+    };
+    for (int untimed = 1;; untimed += trial.batch.operations) {
+      trial.batch.operations = fitting();
+      const WaveSample sample = run(trial);
+      const bool full = 2 * fitting() <= 3 * trial.batch.operations;
+      if (full && untimed >= policy_.warm_ups) return keep(trial, sample);
+    }
+  }
+
+  WaveSample run(Trial& trial) {
+    trial.batch.sample = ++batches_;
+    WaveSample sample = hooks_.time(trial.batch, trial.slowest * trial.batch.operations);
+    trial.slowest = std::ranges::max(sample.groups, {}, &GroupSample::time).time;
+    trial.cost = sample.elapsed;
+    spent_ += sample.elapsed;
+    for (std::size_t group = 0; group < groups_.size(); ++group) {
+      const auto& wrong_data = sample.groups[group].wrong_data;
+      if (!wrong_data) continue;
+      trial.groups[group].point.check = DataCheck::failed;
+      // The points say which sizes failed; one example for each group and collective is enough.
+      if (accused_[group].insert(trial.batch.operation.collective).second) hooks_.report(*wrong_data);
+    }
+    return sample;
+  }
+
+  void keep(Trial& trial, const WaveSample& sample) {
+    ++trial.taken;
+    trial.precise = true;
+    std::vector<Point> changed;
+    for (std::size_t group = 0; group < groups_.size(); ++group) {
+      auto& [point, samples] = trial.groups[group];
+      if (point.bytes == 0) continue;
+      samples.push_back(sample.groups[group].time);
+      point.time = summarize(samples);
+      changed.push_back(point);
+      trial.precise = trial.precise && is_precise(policy_, samples, trial.batch.operations);
+    }
+    hooks_.record(changed);
+  }
+
+  void report_cut(const Trial& trial) const {
+    hooks_.report({Severity::note, "--sizes",
+                   fmt::format("{} from {} up was left out for {}: one operation would take about {}.",
+                               trial.batch.operation.collective, format_bytes(trial.batch.bytes),
+                               groups_.front().name, format_seconds(trial.slowest)),
+                   "Name the sizes with --sizes to measure them all the same."});
+  }
+
+  std::span<const Group> groups_;
+  Bytes buffer_;
+  const SamplingPolicy& policy_;
+  const SamplerHooks& hooks_;
+  std::vector<Trial> trials_;
+  std::vector<std::set<Collective>> accused_;
+  std::uint64_t batches_ = 0;
+  Seconds spent_{};
+};
+
+}  // namespace
+
+void sample_wave(std::span<const Group> groups, const Sweep& sweep, Bytes buffer,
+                 const SamplingPolicy& policy, const SamplerHooks& hooks) {
+  WaveSampler sampler(groups, buffer, policy, hooks);
+  for (const Operation& operation : sweep.operations) sampler.climb(operation, sweep.sizes);
+  sampler.take_rounds();
+}
+
+}  // namespace busgauge

@@ -1,0 +1,32 @@
+#pragma once
+
+// Measures every size of every operation on one wave of groups.
+
+#include <functional>
+#include <span>
+#include <vector>
+
+#include "measure/fleet.hpp"
+#include "measure/sampling_rules.hpp"
+
+namespace busgauge {
+
+struct Sweep {
+  std::vector<Operation> operations;
+  std::vector<Bytes> sizes;  // ascending
+};
+
+struct SamplerHooks {
+  // Runs a batch on all groups. `expected` is its likely duration, or 0 if nothing suggests one.
+  std::function<WaveSample(const Batch&, Seconds expected)> time;
+  // Points that are new or have changed; Point::group counts the wave's groups.
+  std::function<void(std::span<const Point>)> record;
+  std::function<void(const Finding&)> report;
+  std::function<void(Seconds left)> progress;
+};
+
+// `buffer` is the size that the devices have reserved.
+void sample_wave(std::span<const Group> groups, const Sweep& sweep, Bytes buffer,
+                 const SamplingPolicy& policy, const SamplerHooks& hooks);
+
+}  // namespace busgauge

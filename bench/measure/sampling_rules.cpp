@@ -1,0 +1,59 @@
+#include "measure/sampling_rules.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include "core/statistics.hpp"
+
+namespace busgauge {
+namespace {
+
+constexpr Seconds batch_length{1e-3};
+constexpr std::uint64_t most_operations = 256;  // well inside CUDA's queue of pending launches
+
+// A few short samples can agree by chance; a few long ones have already averaged the jitter out.
+constexpr Seconds least_time_for_interval{10e-3};
+constexpr Seconds least_time_for_range{60e-3};
+
+}  // namespace
+
+int operations_per_batch(Seconds operation, std::uint64_t room) {
+  const double wanted = std::round(batch_length / operation);
+  return static_cast<int>(std::clamp(wanted, 1.0, static_cast<double>(std::min(room, most_operations))));
+}
+
+std::vector<int> share_budget(const SamplingPolicy& policy, std::span<const Seconds> costs) {
+  const auto count_for = [&](Seconds cost, Seconds share) {
+    const int least = cost > policy.budget ? 1 : policy.least_samples;
+    return static_cast<int>(std::clamp<double>(share / cost, least, std::max(least, most_samples)));
+  };
+  // The time spent rises with the share, so bisection finds the largest share that fits.
+  Interval<Seconds> share{Seconds(0), policy.budget};
+  for (int step = 0; step < 30; ++step) {
+    const Seconds middle = (share.low + share.high) / 2;
+    Seconds spent{};
+    for (const Seconds cost : costs) spent += cost * count_for(cost, middle);
+    (spent <= policy.budget ? share.low : share.high) = middle;
+  }
+  std::vector<int> counts;
+  counts.reserve(costs.size());
+  for (const Seconds cost : costs) counts.push_back(count_for(cost, share.low));
+  return counts;
+}
+
+bool is_precise(const SamplingPolicy& policy, std::span<const Seconds> samples, int operations) {
+  const auto taken = std::ssize(samples);
+  if (taken < policy.least_samples || taken * operations < policy.least_operations) return false;
+  const Timing timing = summarize(samples);
+  const Seconds timed = timing.mean * timing.samples * operations;
+  if (timed < (timing.interval ? least_time_for_interval : least_time_for_range)) return false;
+  const auto spread = timing.interval.value_or(Interval<Seconds>{timing.best, std::ranges::max(samples)});
+  return (spread.high - spread.low) / 2 <= timing.median * policy.precision;
+}
+
+bool is_due(int round, int rounds, int count, int stagger) {
+  const std::int64_t before = std::int64_t{round} * count + stagger % rounds;
+  return (before + count) / rounds > before / rounds;
+}
+
+}  // namespace busgauge

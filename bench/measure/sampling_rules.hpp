@@ -1,0 +1,37 @@
+#pragma once
+
+// How much to sample. Plain numbers in and out: every rank gives the same and so decides the same.
+
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "core/units.hpp"
+
+namespace busgauge {
+
+struct SamplingPolicy {
+  Seconds budget{5};        // for one wave; costly points still get `least_samples`
+  double precision = 0.01;  // half the width of the median's interval, relative to the median
+  int least_samples = 3;
+  int warm_ups = 0;                          // untimed operations at each size, at least
+  int least_operations = 0;                  // timed ones, likewise
+  std::optional<Seconds> longest_operation;  // sizes that would take longer are left out
+};
+
+inline constexpr int most_samples = 64;
+
+// `room` is how many fit in the buffers.
+int operations_per_batch(Seconds operation, std::uint64_t room);
+
+// How many samples each point may take, when one costs this much: equal time for all, within the limits.
+std::vector<int> share_budget(const SamplingPolicy& policy, std::span<const Seconds> costs);
+
+// `samples` are times of one operation, each from a batch of `operations`.
+bool is_precise(const SamplingPolicy& policy, std::span<const Seconds> samples, int operations);
+
+// Whether a point that takes `count` samples in `rounds` rounds takes one in this round. They are spread
+// evenly, so that drift reaches a point with few samples as it does one with many.
+bool is_due(int round, int rounds, int count, int stagger);
+
+}  // namespace busgauge
