@@ -36,6 +36,12 @@ PUBLISHED_NETWORKS: dict[str, dict[str, Any]] = {
     "RDMA": {"fabric": "roce", "nics_per_node": 8, "gbps": 400},
     "RoCE": {"fabric": "roce", "nics_per_node": 8, "gbps": 200},
 }
+# torchtitan ran on 2024's SDPA, which was FlashAttention-2. llm-foundry's files ask for FlashAttention 1 in Triton.
+SOURCE_SOFTWARE = {
+    "azure": {},
+    "titan": {"attention": "flash2"},
+    "mosaic": {"attention": "flash1", "kernels": "fused-loss"},
+}
 RECOMPUTE = {"none": "off", "full": "layers", "selective": "ops", "selective op": "ops", "selective layer": "alternate"}
 
 Row = dict[str, Any]
@@ -114,8 +120,6 @@ def predict_published(predictor: Predictor, row: Row) -> float:
     system = {"gpu": PUBLISHED_GPUS[row["gpu"]], "gpus_per_node": 8, "nodes": int(row["gpus"]) // 8}
     if network := PUBLISHED_NETWORKS.get(row["network"].split()[0]):
         system["network"] = network
-    # llm-foundry runs flash attention's fused cross entropy.
-    kernels = "fused" if "compile" in row["strategy"] else "fused-loss" if row["model"].startswith("MPT") else "eager"
     flags = {
         "system": predictor.file("system.yaml", system),
         "model": row["model"],
@@ -125,8 +129,11 @@ def predict_published(predictor: Predictor, row: Row) -> float:
         "grad-accum": row["grad_accum"],
         "recompute": RECOMPUTE[row["act_ckpt"]],
         "reduce-dtype": "fp32" if "reduce fp32" in row["dtype"] else "bf16",
-        "kernels": kernels,
+        "kernels": "fused" if "compile" in row["strategy"] else "eager",
     }
+    flags |= SOURCE_SOFTWARE[row["id"].split("-")[0]]
+    if row["id"].startswith("mosaic") and row["act_ckpt"] == "full":
+        flags["recompute"] = "reentrant"  # before PyTorch 2.1, a checkpoint never stopped early
     words = [word for name, value in flags.items() for word in (f"--{name}", value)]
     return float(predictor.predict(*words, *["--no-reshard"] * ("SHARD_GRAD_OP" in row["strategy"]))["step_s"])
 

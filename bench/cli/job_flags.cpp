@@ -165,6 +165,8 @@ constexpr auto job_flag_table = std::to_array<JobFlag>({
      [](FlagOut r, FlagIn v) { r.common.optimizer = flag_name<Optimizer>(v); }},
     {"kernels", "NAME", "eager", "eager, fused-loss, or fused as by torch.compile or Liger",
      [](FlagOut r, FlagIn v) { r.common.kernels = flag_name<Kernels>(v); }},
+    {"attention", "NAME", "sdpa", "sdpa, flash2 or flash1",
+     [](FlagOut r, FlagIn v) { r.common.attention = flag_name<AttentionKernel>(v); }},
     {"compute", "FORWARD_S,BACKWARD_S", "", "One micro-batch's measured time, in place of the model's", set_compute},
     {"bucket-mb", "N", "", "DDP's bucket_cap_mb",
      [](FlagOut r, FlagIn v) {

@@ -61,6 +61,11 @@ void read_axolotl_kernels(TrainerSettings& settings, const ConfigMap& config) {
       if (const YamlValue* value = config.enabled(key)) settings.set("kernels", kernels, *value);
     }
   };
+  if (const YamlValue* flash = config.enabled("flash_attention")) settings.set("attention", "flash2", *flash);
+  const YamlValue* attention = config.find("attn_implementation");
+  if (attention != nullptr && attention->text() == "flash_attention_2")
+    settings.set("attention", "flash2", *attention);
+  if (attention != nullptr && attention->text() == "eager") refuse_setting(*attention);
   const YamlValue* plugins = config.find("plugins");
   for (std::size_t i = 0; plugins != nullptr && i < plugins->children.size(); ++i) {
     const YamlValue& plugin = plugins->children[i];
@@ -119,9 +124,9 @@ void read_axolotl_strategy(TrainerSettings& settings, const ConfigMap& config, c
 void read_axolotl_config(TrainerSettings& settings, const YamlValue& config, const std::string& path,
                          bool deepspeed_given) {
   const ConfigMap top(config);
-  refuse_enabled(top,
-                 {"activation_offloading", "layer_offloading", "load_in_8bit", "gptq", "fp8", "qat", "rl",
-                  "unfrozen_parameters", "lisa_n_layers", "overrides_of_model_config", "reward_model"});
+  refuse_enabled(top, {"activation_offloading", "layer_offloading", "load_in_8bit", "gptq", "fp8", "qat",
+                       "rl", "unfrozen_parameters", "lisa_n_layers", "overrides_of_model_config",
+                       "reward_model", "eager_attention"});
   settings.set("framework", "axolotl", {.where = path});
   read_axolotl_model(settings, top, path);
   settings.copy("seq-len", top, "sequence_len");

@@ -79,10 +79,9 @@ class FsdpPass {
   void reduce(std::size_t unit) {
     const Bytes bytes = wrapping_.units[unit].reduce_bytes;
     if (std::exchange(states_[unit].reduced, true) || !syncs_ || bytes == 0) return;
-    if (!flat_) {
-      builder_.wait_for(last_reduction_);  // FSDP2 keeps one packed input at a time
-      builder_.compute(Purpose::gradient_sync, workload_.copy_time(bytes));
-    }
+    // FSDP2 keeps one packed input at a time. FSDP1 packs the gradients, then casts or divides them.
+    if (!flat_) builder_.wait_for(last_reduction_);
+    builder_.compute(Purpose::gradient_sync, workload_.copy_time(flat_ ? 2 * bytes : bytes));
     int ready = builder_.mark();
     const bool sharded = job_.shards() > 1;
     if (sharded) {

@@ -24,6 +24,11 @@ constexpr auto names_of(Optimizer) { return name_list("adamw", "adamw-8bit", "ad
 enum class Kernels { eager, fused_loss, fused };
 constexpr auto names_of(Kernels) { return name_list("eager", "fused-loss", "fused"); }
 
+// `sdpa` is what a current PyTorch picks, which on Hopper is cuDNN's. The others are FlashAttention's
+// versions.
+enum class AttentionKernel { sdpa, flash2, flash1 };
+constexpr auto names_of(AttentionKernel) { return name_list("sdpa", "flash2", "flash1"); }
+
 // What backward computes again. `layers` stops at a layer's last saved tensor and `reentrant` runs all of
 // it. `alternate` checkpoints every second layer; `ops` keeps attention and every second matrix product.
 enum class Recompute { off, layers, reentrant, alternate, ops };
@@ -72,6 +77,7 @@ struct Job {
   Optimizer optimizer = Optimizer::adamw;
   Framework framework = Framework::torch;
   Kernels kernels = Kernels::eager;
+  AttentionKernel attention = AttentionKernel::sdpa;
   std::optional<Bytes> bucket;            // DDP
   std::optional<bool> find_unused;        // DDP
   bool reshard = true;                    // FSDP

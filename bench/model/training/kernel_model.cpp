@@ -17,6 +17,7 @@ constexpr double tile_setup_depth = 128;  // filling and draining a tile, as a d
 constexpr double general_elements_a_cycle = 2.0;
 constexpr double fp32_flops_a_cycle = 110;
 constexpr double unaligned_flops_a_cycle = 450;  // a side that is no multiple of 8 rules out fast kernels
+constexpr double flash2_flops_a_cycle = 1200;    // it has none of Hopper's instructions
 constexpr double optimizer_bytes_a_cycle = 10.3;
 
 constexpr Seconds gap_between_kernels = from_us(3);
@@ -74,8 +75,11 @@ KernelTime KernelModel::fp32_product(double rows, double columns, double depth) 
                 4 * (rows * depth + depth * columns + rows * columns));
 }
 
-KernelTime KernelModel::attention(double flops) const {
-  return kernel(Seconds(flops / (attention_share * product_flops_)), 0);
+KernelTime KernelModel::attention(double flops, AttentionKernel version) const {
+  double rate = attention_share * product_flops_;
+  if (version != AttentionKernel::sdpa) rate = std::min(rate, flash2_flops_a_cycle * sm_cycles_);
+  if (version == AttentionKernel::flash1) rate /= 2;  // as the FlashAttention-2 paper measures
+  return kernel(Seconds(flops / rate), 0);
 }
 
 KernelTime KernelModel::vectorised(double elements, std::initializer_list<double> bytes) const {

@@ -5,6 +5,7 @@
 #include <initializer_list>
 
 #include "model/system.hpp"
+#include "model/training/job.hpp"
 
 namespace busgauge {
 
@@ -29,7 +30,7 @@ class KernelModel {
   KernelTime product(double rows, double columns, double depth, double batch = 1) const;
   // The same in fp32, without tensor cores.
   KernelTime fp32_product(double rows, double columns, double depth) const;
-  KernelTime attention(double flops) const;
+  KernelTime attention(double flops, AttentionKernel version) const;
 
   // One kernel for each entry, which is the bytes that it reads and writes for an element. PyTorch
   // vectorises a kernel whose operands are contiguous and of one type; one that casts or broadcasts is

@@ -115,7 +115,7 @@ class ModulePricer {
 
   ModuleWork attention(const LayerKind& layer) const {
     constexpr double backward_products = 2.5;  // flash attention makes the scores again
-    const KernelTime forward = k_.attention(4 * size_ * keys_seen(layer));
+    const KernelTime forward = k_.attention(4 * size_ * keys_seen(layer), job_.attention);
     const KernelTime passes = k_.vectorised(size_, {4});
     return {forward + passes, forward * backward_products + passes * 3, 2 * tokens_ * (inputs_ + outputs_)};
   }
@@ -175,7 +175,7 @@ class ModulePricer {
     const auto window = static_cast<double>(layer.window);
     if (window == 0 || window >= sequence) return sequence / 2;
     // SDPA takes a window only as a mask, and then skips nothing.
-    const bool masked = !fused_ && job_.framework != Framework::axolotl;
+    const bool masked = !fused_ && job_.attention == AttentionKernel::sdpa;
     return masked ? sequence : window - window * window / (2 * sequence);
   }
 

@@ -97,6 +97,13 @@ void note_assumptions(Purchase& purchase, const JobRequest& request, const std::
                  fmt::format("--seq-len {}", model.positions)});
     }
   }
+  const auto adapter_type = [](const RankedJob& ranked) { return trained_type(ranked.prediction.job); };
+  if (std::ranges::adjacent_find(purchase.ranking, std::not_equal_to(), adapter_type) !=
+      purchase.ranking.end()) {
+    findings.push_back(
+        {Severity::note, "lora-rank",
+         "Adapters stay in fp32 under ddp and tp. FSDP and ZeRO cast them, which computes faster."});
+  }
   for (const RankedJob& ranked : purchase.ranking) {
     const Cluster& cluster = *ranked.cluster;
     if (cluster.nodes > clusters[ranked.system].nodes) {

@@ -1,0 +1,11 @@
+base_model: meta-llama/Llama-3.3-70B-Instruct
+adapter: qlora
+load_in_4bit: true
+lora_r: 16
+lora_target_linear: true
+sequence_len: 4096
+micro_batch_size: 1
+gradient_accumulation_steps: 4
+gradient_checkpointing: true
+flash_attention: true
+optimizer: adamw_torch_fused

@@ -1,0 +1,166 @@
+#include <gmock/gmock.h>
+
+#include "support/process.hpp"
+
+namespace busgauge::test {
+namespace {
+
+using testing::HasSubstr;
+
+Outcome predict_in(const Scratch& scratch, const std::string& flags) {
+  return scratch.shell("busgauge predict --format json " + flags);
+}
+
+std::string resolved_job(const Outcome& outcome) {
+  const Json answer = outcome.json();
+  std::string text = " ";
+  for (const Json& setting : answer.at("job")) {
+    text += setting.at("setting").get<std::string>() + "=" + setting.at("value").get<std::string>() + " ";
+  }
+  return text;
+}
+
+struct PredictFileCase {
+  const char* file;
+  const char* flags;
+  std::vector<const char*> expected;
+};
+
+TEST(PredictConfig, ReadsTrainersFiles) {
+  const Scratch scratch;
+  scratch.write("ds.json", R"({"zero_optimization": {"stage": 3, "stage3_max_live_parameters": 2e8,
+      "reduce_bucket_size": "auto", "offload_optimizer": {"device": "none"}}, "bf16": {"enabled": "auto"},
+      "gradient_accumulation_steps": "auto"})");
+  const std::vector<PredictFileCase> cases{
+      {"base_model: NousResearch/Meta-Llama-3.1-8B\nadapter: qlora\nlora_r: 8\nlora_target_modules: "
+       "[q_proj]\n"
+       "sequence_len: 512\nmicro_batch_size: 2\ngradient_checkpointing: true\noptimizer: paged_adamw_8bit\n"
+       "load_in_8bit: false\ndeepspeed:\nfsdp:\n",
+       "--seq-len 64",
+       {"strategy=ddp", "framework=axolotl", "qlora=on", "lora-rank=8", "lora-targets=q_proj", "seq-len=64",
+        "micro-batch=2", "checkpointing=on", "optimizer=adamw-8bit"}},
+      {"base_model: gpt2\nfsdp_version: 2\nfsdp_config: {reshard_after_forward: false, offload_params: "
+       "false}",
+       "",
+       {"strategy=fsdp2", "no-reshard=on"}},
+      {"base_model: gpt2\nfsdp: [full_shard, auto_wrap]\nfsdp_config: {fsdp_sharding_strategy: FULL_SHARD}",
+       "",
+       {"strategy=fsdp1", "no-reshard=off"}},
+      {"base_model: gpt2\ndp_shard_size: 2\ndp_replicate_size: 2",
+       "",
+       {"strategy=hsdp", "gpus=4", "shard-size=2"}},
+      {"base_model: gpt2\ndeepspeed: ds.json",
+       "",
+       {"strategy=zero3", "zero-max-live=2e8", "zero-reduce-bucket=auto", "zero-max-reuse=1000000000"}},
+      {"base_model: org/unknown\ndeepspeed: deepspeed_configs/zero1.json",
+       "--model gpt2",
+       {"strategy=zero1"}},
+      {"base_model: gpt2\ndeepspeed: elsewhere.json", "--config ds.json", {"strategy=zero3"}},
+      {"distributed_type: FSDP\nnum_processes: 4\nfsdp_config: {fsdp_version: 2, fsdp_reshard_after_forward: "
+       "true}",
+       "--model gpt2",
+       {"strategy=fsdp2", "gpus=4", "framework=transformers"}},
+      {"distributed_type: DEEPSPEED\ndeepspeed_config: {zero_stage: 2, offload_optimizer_device: none}",
+       "--model gpt2",
+       {"strategy=zero2", "zero-overlap=off"}},
+      {R"({"train_batch_size": 32, "zero_optimization": {"stage": 1}})",
+       "--model gpt2",
+       {"global-batch=32"}}};
+  for (const PredictFileCase& each : cases) {
+    scratch.write("job.yml", each.file);
+    const Outcome outcome =
+        predict_in(scratch, std::string("--system hgx-h100 --config job.yml ") + each.flags);
+    ASSERT_EQ(outcome.status, 0) << each.file << outcome;
+    for (const char* setting : each.expected) {
+      EXPECT_THAT(resolved_job(outcome), HasSubstr(fmt::format(" {} ", setting))) << each.file;
+    }
+  }
+}
+
+TEST(PredictInput, RefusesByName) {
+  const Scratch scratch;
+  const char* config = "--model gpt2 --config in.json";
+  const std::vector<PredictFileCase> cases{
+      {"base_model: gpt2\ncontext_parallel_size: 2", config, {"in.json:2: context_parallel_size"}},
+      {"base_model: gpt2\nfsdp_config:\n  fsdp_offload_params: true", config, {"fsdp_offload_params"}},
+      {"base_model: gpt2\ngradient_checkpointing: offload", config, {"gradient_checkpointing: offload"}},
+      {"base_model: gpt2\noptimizer: muon", config, {"muon"}},
+      {"base_model: gpt2\ndeepspeed: deepspeed_configs/zero2.json", config, {"offload"}},
+      {"base_model: gpt2\nmicro_batch_sise: 2", config, {"in.json:2", "'micro_batch_size'"}},
+      {"base_model: gpt2\nmicro_batch_size: -2", config, {"in.json:2", "-2"}},
+      {R"({"zero_optimization": {"stage": 2, "offload_optimizer": {"device": "cpu"}}})",
+       config,
+       {"offload_optimizer"}},
+      {"distributed_type: MEGATRON_LM", config, {"MEGATRON_LM"}},
+      {"colour: red", config, {"not an axolotl"}},
+      {R"({"model_type": "mamba"})", "--model in.json", {"'mamba'"}},
+      {R"({"model_type": "llama", "vocab_size": 9, "hiden_size": 8})", "--model in.json", {"'hidden_size'"}},
+      {R"({"model_type": "llama", "vocab_size": 1e99})", "--model in.json", {"vocab_size"}},
+      {"", "--model lama-3.1-8b", {"'llama-3.1-8b'"}},
+      {"", "--model gpt2 --qlora", {"--lora-rank"}},
+      {"", "--model qwen3-8b --lora-rank 4 --lora-targets q_prj", {"'q_proj'"}},
+      {"", "--model gpt2 --strategy hsdp --shard-size 3", {"shard size of 3"}},
+      {"", "--model gpt2 --strategy tp", {"heads"}},
+      {"", "--model gpt2 --compute 1,nan", {"--compute"}},
+      {"", "--model gpt2 --gpus 0", {"--gpus"}}};
+  for (const PredictFileCase& each : cases) {
+    scratch.write("in.json", each.file);
+    const Outcome outcome = predict_in(scratch, std::string("--system hgx-h100 ") + each.flags);
+    EXPECT_EQ(outcome.status, 2) << each.file << each.flags;
+    for (const char* text : each.expected) EXPECT_THAT(outcome.err, HasSubstr(text));
+  }
+}
+
+TEST(PredictWithoutAGpu, PricesCommunicationAndTakesComputeFromTheUser) {
+  const Scratch scratch;
+  scratch.write("link.csv",
+                "collective,ranks,bytes,time_us\nall_reduce,2,1000,1\nall_reduce,2,1000000000,1000000\n");
+  const std::string flags = "--system link.csv --model gpt2 --strategy ddp --tokens 1M";
+  const Json unknown = predict_in(scratch, flags).json().at("predictions").at(0);
+  EXPECT_NEAR(unknown.at("grad_sync_s").get<double>(), 0.248879616, 1e-6);
+  for (const char* key : {"step_s", "tokens_per_s", "compute_s", "exposed_grad_sync_s", "fits", "run_s"}) {
+    EXPECT_TRUE(unknown.at(key).is_null()) << key;
+  }
+  const Json timed = predict_in(scratch, flags + " --compute 1,2").json().at("predictions").at(0);
+  const double step = timed.at("step_s");
+  EXPECT_NEAR(timed.at("compute_s").get<double>(), 3, 1e-9);
+  EXPECT_GT(step, 3 + 0.088);  // the last bucket cannot overlap
+  EXPECT_LT(step, 3 + 0.12);
+  EXPECT_NEAR(timed.at("run_s").get<double>(), 245 * step, 1e-6);
+}
+
+TEST(PredictReport, DrawsRankingScalingAndTimeline) {
+  const Outcome outcome = Scratch().shell(fmt::format(
+      "busgauge predict --model llama-3.2-1b --format html --system {0}/quote-a.yaml {0}/quote-b.yaml",
+      (source_folder() / "docs/examples").string()));
+  for (const char* text :
+       {"Predicted throughput", "Predicted scaling", "The last micro-batch", "for the price"}) {
+    EXPECT_THAT(outcome.out, HasSubstr(text)) << outcome.err;
+  }
+}
+
+TEST(PredictAccuracy, MeetsItsTargetsOnTheRecordedSteps) {
+  const Outcome outcome =
+      Scratch().shell((source_folder() / "tools/validate_training.py").string() + " --busgauge busgauge");
+  EXPECT_EQ(outcome.status, 0) << outcome;
+}
+
+TEST(PredictCorpus, PublishedConfigsGiveTheCatalogsModels) {
+  const auto corpus = corpus_folder();
+  if (!corpus) GTEST_SKIP() << "BUSGAUGE_CORPUS is not set";
+  const Scratch scratch;
+  for (const auto& entry : std::filesystem::directory_iterator(*corpus / "hf-configs")) {
+    const std::string name = entry.path().stem().string();
+    if (entry.path().extension() != ".json" || name == "Qwen-7B") continue;  // which needs remote code
+    const Outcome outcome = predict_in(
+        scratch,
+        fmt::format("--system hgx-h100 --strategy fsdp2 --model {} {}", name, entry.path().string()));
+    ASSERT_EQ(outcome.status, 0) << outcome;
+    const Json both = outcome.json().at("predictions");
+    for (const char* key : {"parameters", "step_s"})
+      EXPECT_EQ(both.at(0).at(key), both.at(1).at(key)) << name;
+  }
+}
+
+}  // namespace
+}  // namespace busgauge::test

@@ -1,0 +1,233 @@
+#include <gmock/gmock.h>
+
+#include "core/error.hpp"
+#include "formats/system_file.hpp"
+#include "formats/training/load_model.hpp"
+#include "model/training/purchase.hpp"
+#include "model/training/rank_sets.hpp"
+
+namespace busgauge {
+namespace {
+
+using testing::Contains;
+using testing::ElementsAre;
+using testing::Field;
+using testing::HasSubstr;
+
+Cluster cluster_from(std::string_view yaml) { return modelled_cluster(parse_system_file(yaml, "system")); }
+
+// Every collective runs at one bus bandwidth, with no latency.
+class FlatLinks : public CollectiveCost {
+ public:
+  explicit FlatLinks(double gbs) : rate_(Bandwidth::from_gbs(gbs)) {}
+
+  CostCurve curve(Collective collective, const Footprint& footprint) const override {
+    return [this, factor = bus_factor(collective, footprint.ranks())](Bytes bytes) {
+      const Seconds time = rate_.time_for(factor * static_cast<double>(bytes));
+      return Estimate{time, time, time, Basis::measured, "flat"};
+    };
+  }
+
+ private:
+  Bandwidth rate_;
+};
+
+Cluster flat_cluster(double gbs) {
+  return {.gpus_per_node = 8, .cost = std::make_shared<FlatLinks>(gbs), .overlap = OverlapSlowdown{}};
+}
+
+Job job_of(const std::string& model, Strategy strategy, int gpus, Count lora_rank = 0) {
+  return {.model = load_model(model), .strategy = strategy, .gpus = gpus, .lora = {lora_rank}};
+}
+
+StepTimes times_of(const Job& job, const Cluster& cluster) {
+  return predict_step(job, cluster).times.value_or(StepTimes{});
+}
+
+TEST(ModelCatalog, HasThePublishedParameterCounts) {
+  const std::vector<std::pair<std::string, Count>> counts{{"llama-3.2-1b", 1'235'814'400},
+                                                          {"llama-3.1-8b", 8'030'261'248},
+                                                          {"llama-3.3-70b", 70'553'706'496},
+                                                          {"llama-3.1-405b", 405'853'388'800},
+                                                          {"qwen3-8b", 8'190'735'360},
+                                                          {"qwen3-32b", 32'762'123'264},
+                                                          {"qwen3-30b-a3b", 30'532'122'624},
+                                                          {"qwen3.5-122b-a10b", 122'562'817'776},
+                                                          {"mixtral-8x7b", 46'702'792'704},
+                                                          {"google/gemma-3-27b-it", 27'432'406'640},
+                                                          {"gpt-oss-20b", 20'914'757'184},
+                                                          {"gpt-oss-120b", 116'829'156'672},
+                                                          {"GPT-2", 124'439'808},
+                                                          {"gpt2-large", 774'030'080},
+                                                          {"qwen2.5-7b", 7'615'616'512},
+                                                          {"Qwen/Qwen2.5-72B-Instruct", 72'706'203'648},
+                                                          {"mpt-125m", 125'311'488},
+                                                          {"mpt-350m", 355'985'408},
+                                                          {"mpt-760m", 760'470'528},
+                                                          {"mpt-1b", 1'315'950'592},
+                                                          {"mpt-3b", 2'651'837'440},
+                                                          {"mpt-7b", 6'658'859'008},
+                                                          {"mpt-13b", 12'853'954'560},
+                                                          {"mpt-30b", 29'975'214'080},
+                                                          {"mpt-70b", 64'862'437'376}};
+  for (const auto& [name, count] : counts) EXPECT_EQ(count_parameters(load_model(name)), count) << name;
+}
+
+TEST(ModelCatalog, ScalesALlamaToABareSizeAndSaysSo) {
+  for (const char* size : {"100M", "0.5b", "7B", "13B", "34B", "175B", "1T", "10T"}) {
+    const ModelShape shape = load_model(size);
+    EXPECT_NEAR(static_cast<double>(count_parameters(shape)) / parse_quantity(size, ""), 1, 0.002) << size;
+    EXPECT_THAT(shape.remarks, ElementsAre(HasSubstr("scaled")));
+    EXPECT_GT(shape.intermediate, shape.hidden) << size;
+  }
+}
+
+TEST(PublishedArithmetic, ModelStates) {
+  const auto gigabytes = [](const Job& job) {
+    return predict_step(job, flat_cluster(64)).memory.states / 1e9;
+  };
+  Job qlora = job_of("llama-3.3-70b", Strategy::ddp, 4, 16);
+  EXPECT_NEAR(gigabytes(qlora), 144.4, 0.05);
+  qlora.lora.quantized = true;
+  EXPECT_NEAR(gigabytes(qlora), 42.8, 0.05);
+  EXPECT_NEAR(gigabytes(job_of("llama-3.3-70b", Strategy::ddp, 4)), 1128.8, 0.1);
+  EXPECT_NEAR(gigabytes(job_of("llama-3.3-70b", Strategy::fsdp2, 4, 16)), 36.1, 0.05);
+  EXPECT_NEAR(gigabytes(job_of("qwen3-32b", Strategy::fsdp2, 8)), 65.5, 0.05);
+  Job small_state = job_of("llama-3.3-70b", Strategy::fsdp2, 8);
+  small_state.optimizer = Optimizer::adamw_8bit;
+  EXPECT_NEAR(gigabytes(small_state), 88.2, 0.05);
+
+  constexpr double billions = 8.030261248;
+  EXPECT_NEAR(gigabytes(job_of("llama-3.1-8b", Strategy::zero1, 8)), billions * (4 + 12.0 / 8), 1e-6);
+  EXPECT_NEAR(gigabytes(job_of("llama-3.1-8b", Strategy::zero2, 8)), billions * (2 + 14.0 / 8), 1e-6);
+  EXPECT_NEAR(gigabytes(job_of("llama-3.1-8b", Strategy::zero3, 8)), billions * 16 / 8, 1e-6);
+}
+
+TEST(PublishedArithmetic, TrafficOfLlama70bLora) {
+  const Prediction ddp = predict_step(job_of("llama-3.3-70b", Strategy::ddp, 4, 16), flat_cluster(64));
+  EXPECT_DOUBLE_EQ(ddp.received_bytes, 1.5 * 828'375'040);
+  EXPECT_NEAR(ddp.communication.gradient_sync.count(), 0.0194, 1e-4);
+  EXPECT_FALSE(ddp.times || ddp.fits);
+
+  Job sharded = job_of("llama-3.3-70b", Strategy::fsdp2, 4, 16);
+  EXPECT_NEAR(predict_step(sharded, flat_cluster(64)).received_bytes, 209.4e9, 0.1e9);
+  sharded.framework = Framework::axolotl;
+  const Prediction regathered = predict_step(sharded, flat_cluster(64));
+  EXPECT_NEAR(regathered.received_bytes, 212.6e9, 0.1e9);
+  EXPECT_NEAR(regathered.communication.gather.count(), 3.32, 0.01);
+}
+
+TEST(StepSimulation, OverlapSlowsBothStreamsOnlyWhileBothRun) {
+  const Stage stage{{{.duration = Seconds(1)},
+                     {.stream = 1, .after = 0, .purpose = Purpose::gradient_sync},
+                     {.purpose = Purpose::backward, .duration = Seconds(2)},
+                     {.after = 1, .purpose = Purpose::backward, .duration = Seconds(1)}}};
+  const std::vector<TaskCost> costs{{{Seconds(1)}}, {{Seconds(4)}, {1.5, 2}}, {{Seconds(2)}}, {{Seconds(1)}}};
+  // The 2 s of compute take 3 s, in which the collective does 1.5 s of its 4 s.
+  const StageRun run = simulate(stage, costs, &Estimate::time, false);
+  EXPECT_DOUBLE_EQ(run.spans[2].end.count(), 4);
+  EXPECT_DOUBLE_EQ(run.spans[3].start.count(), 6.5);
+  EXPECT_DOUBLE_EQ(run.length.count(), 7.5);
+  EXPECT_DOUBLE_EQ(run.lost.gradient_sync.count(), 3.5);
+}
+
+TEST(StepSimulation, EveryScheduleIsSoundAndBoundedByItsStreams) {
+  Job job = job_of("0.2B", Strategy::ddp, 4);
+  job.model.layers.resize(3);
+  job.compute = MeasuredCompute{Seconds(0.01), Seconds(0.03)};
+  job.grad_accum = 3;
+  for (const Strategy strategy : all_values<Strategy>()) {
+    for (int variant = 0; variant < 24; ++variant) {
+      SCOPED_TRACE(fmt::format("{}, variant {}", strategy, variant));
+      job.strategy = strategy;
+      job.framework = static_cast<Framework>(variant % 3);
+      job.lora = {variant / 3 % 2 == 0 ? 0 : 8, {}, variant / 3 == 3};
+      job.recompute = variant / 6 % 2 == 0 ? Recompute::off : Recompute::layers;
+      job.reshard = variant < 12;
+      const Prediction prediction = predict_step(job, flat_cluster(20));
+      const StepTimes times = prediction.times.value_or(StepTimes{});
+      Seconds scheduled{};
+      for (const Stage& stage : prediction.schedule.stages) {
+        for (int i = 0; i < std::ssize(stage.tasks); ++i) {
+          const Task& task = stage.tasks[i];
+          scheduled += task.duration * stage.repeats;
+          ASSERT_TRUE(task.after == no_task ||
+                      (task.after < i && stage.tasks[task.after].stream != task.stream));
+          ASSERT_EQ(task.computes(), task.bytes == 0);
+        }
+      }
+      EXPECT_NEAR(scheduled.count(), times.compute.count(), 1e-9);
+      if (strategy != Strategy::tp) {
+        EXPECT_NEAR(times.compute.count(), 0.12, 1e-9);
+      }
+      if (strategy == Strategy::hsdp) continue;  // its two kinds of collective run at once
+      EXPECT_NEAR(times.step.count(), (times.compute + times.exposed.total()).count(), 1e-9);
+      EXPECT_GE(times.step.count(), prediction.communication.total().count() - 1e-9);
+    }
+  }
+}
+
+TEST(StepSimulation, UsesTheSlowdownThatReplayMeasured) {
+  Job job = job_of("llama-3.2-1b", Strategy::fsdp2, 4);
+  job.compute = MeasuredCompute{Seconds(0.1), Seconds(0.2)};
+  Cluster cluster = flat_cluster(50);
+  const Seconds undisturbed = times_of(job, cluster).step;
+  cluster.overlap = OverlapSlowdown{1.5, 1};
+  EXPECT_GT(times_of(job, cluster).step, undisturbed * 1.05);
+}
+
+TEST(RankSets, HsdpShardsWithinNodesAndReplicatesAcrossThem) {
+  Job job = job_of("gpt2", Strategy::hsdp, 16);
+  job.shard_size = 4;
+  const Cluster cluster = cluster_from("{gpu: h100-sxm, nodes: 2}");
+  const std::vector<RankSet> sets = place_ranks(job, cluster);
+  ASSERT_EQ(sets.size(), 2U);
+  EXPECT_EQ(sets[0].footprint, (Footprint{1, {0, 1, 2, 3}, 2}));
+  EXPECT_EQ(sets[1].footprint, (Footprint{2, {0, 4}, 4}));
+  job.shard_size = 3;
+  EXPECT_THROW(place_ranks(job, cluster), InputError);
+}
+
+JobRequest lora_request() {
+  const auto strategies = all_values<Strategy>();
+  return {.common = {.lora = {16}, .recompute = Recompute::layers},
+          .models = {load_model("llama-3.3-70b")},
+          .strategies = {strategies.begin(), strategies.end()}};
+}
+
+TEST(PurchaseRanking, ShardsInsideBridgesAndPutsWhatDoesNotFitLast) {
+  const Purchase purchase = rank_for_purchase(
+      lora_request(), {cluster_from("{gpu: l40s, gpus_per_node: 8}"),
+                       cluster_from("{gpu: h100-nvl, gpus_per_node: 8, nvlink: {kind: bridge, domain: 2}}")});
+  const RankedJob& best = purchase.ranking.front();
+  EXPECT_EQ(best.system, 1U);
+  EXPECT_EQ(best.prediction.job.shard_size, 2);
+  EXPECT_EQ(purchase.ranking.back().prediction.fits, false);
+  EXPECT_TRUE(std::ranges::is_partitioned(
+      purchase.ranking, [](const RankedJob& ranked) { return ranked.prediction.fits == true; }));
+  EXPECT_FALSE(too_close_to_call(best, purchase.ranking[purchase.bests[1].rank]));
+}
+
+TEST(PurchaseRanking, SuggestsABridgeAndCannotCallTwins) {
+  const Cluster plain = cluster_from("{gpu: h200-nvl, gpus_per_node: 4}");
+  JobRequest request = lora_request();
+  request.strategies = {Strategy::fsdp2};
+  const Purchase purchase = rank_for_purchase(request, {plain, plain});
+  EXPECT_THAT(purchase.findings, Contains(Field(&Finding::message, HasSubstr("Too close to call"))));
+  ASSERT_FALSE(purchase.bests[0].what_ifs.empty());
+  EXPECT_EQ(purchase.bests[0].what_ifs[0].change, "NVLink bridges of 4");
+}
+
+TEST(PurchaseRanking, AddsNodesOnlyOverAKnownNetwork) {
+  JobRequest request = lora_request();
+  request.gpus = {16};
+  EXPECT_THROW(rank_for_purchase(request, {cluster_from("{gpu: h100-sxm}")}), InputError);
+  const Purchase purchase =
+      rank_for_purchase(request, {cluster_from("{gpu: h100-sxm, price: 10, network: {gbps: 400}}")});
+  EXPECT_EQ(purchase.ranking.front().cluster->price, 20);
+  EXPECT_THAT(purchase.findings, Contains(Field(&Finding::message, HasSubstr("more nodes"))));
+  EXPECT_THAT(purchase.findings, Contains(Field(&Finding::message, HasSubstr("tp cannot divide"))));
+}
+
+}  // namespace
+}  // namespace busgauge
