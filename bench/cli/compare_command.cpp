@@ -1,5 +1,6 @@
 #include <set>
 
+#include "cli/job_options.hpp"
 #include "cli/reader_options.hpp"
 #include "cli/threshold_option.hpp"
 #include "report/compare_report.hpp"
@@ -25,11 +26,22 @@ std::vector<std::filesystem::path> files_to_compare(const Arguments& arguments) 
   return files;
 }
 
+std::optional<JobRequest> job_to_price(const Arguments& arguments) {
+  if (has_job(arguments)) return read_job_request(arguments);
+  for (const Option& option : job_options()) {
+    if (arguments.has(option.name))
+      throw InputError("{} describes a job, so it needs --model or --config", option.name);
+  }
+  return std::nullopt;
+}
+
 ExitStatus run_compare(const Arguments& arguments) {
   const double threshold = read_threshold(arguments);
+  const std::optional<JobRequest> job = job_to_price(arguments);
   const std::vector<Run> runs = read_all(files_to_compare(arguments), reader_options(arguments));
   const Comparison comparison = compare_runs(runs.front(), std::span(runs).subspan(1), threshold);
   std::optional<StepCost> cost;
+  if (job && comparison.is_whole()) cost = step_cost(comparison, *job);
   arguments.print(compare_report(comparison, cost, hosts_of(runs)));
   return comparison.exit_status(arguments.has("--strict"));
 }
@@ -40,6 +52,7 @@ Command describe_compare() {
        {"--baseline", "FILE", "Earlier runs, or folders of them; five or more are best", Arity::many, true},
        {"--strict", "", "Exit 1 on 'unclear' too", Arity::flag},
        threshold_option()});
+  for (Option& option : job_options()) options.push_back(std::move(option));
   return {"compare", "Judge a run against its baselines; exit 1 on a regression", options, run_compare};
 }
 

@@ -38,9 +38,6 @@ BandLevels levels_of_band(const Track& track, std::span<const Bytes> sizes, Stat
     band.runs.push_back(track.sweeps[i].run);
     band.levels.push_back(typical + trimmed_mean(by_sweep[i]));
   }
-  // A sweep is part of the usual time, which shrinks its residuals.
-  const auto count = static_cast<double>(band.levels.size());
-  if (count > 1) band.scatter = successive_deviation(by_sweep.back()) * std::sqrt(count / (count - 1));
   return band;
 }
 
@@ -55,6 +52,14 @@ Statistic steadiest_statistic(const Track& track) {
 
 double log_time(const Point& point, Statistic statistic) {
   return std::log((statistic == Statistic::best ? point.time.best : point.time.median).count());
+}
+
+std::vector<double> log_times(std::span<const Sweep> sweeps, Bytes bytes, Statistic statistic) {
+  std::vector<double> times;
+  for (const Sweep& sweep : sweeps) {
+    if (const Point* point = sweep.at(bytes)) times.push_back(log_time(*point, statistic));
+  }
+  return times;
 }
 
 std::vector<BandLevels> band_levels(const Track& track, std::span<const Bytes> sizes, Statistic statistic) {

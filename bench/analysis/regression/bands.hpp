@@ -24,13 +24,15 @@ struct BandLevels {
   Interval<Bytes> sizes;
   std::vector<std::size_t> runs;  // one entry for each sweep that reaches the band
   std::vector<double> levels;     // likewise: the logarithm of a typical time in the band, in seconds
-  double scatter = 0;             // between neighbouring sizes of the last sweep, as one launch's deviation
 };
 
 // `sizes` ascend, and each is in some sweep.
 std::vector<BandLevels> band_levels(const Track& track, std::span<const Bytes> sizes, Statistic statistic);
 
 double log_time(const Point& point, Statistic statistic);
+
+// Of those sweeps that have the size.
+std::vector<double> log_times(std::span<const Sweep> sweeps, Bytes bytes, Statistic statistic);
 
 inline Seconds time_at_level(double level) { return Seconds(std::exp(level)); }
 

@@ -65,16 +65,32 @@ class BandTrials {
   std::map<std::pair<std::string, std::size_t>, std::size_t> families_;
 };
 
+// How much one launch's times jump from size to size, once the baselines' curve is taken out.
+double scatter_of(const Comparison& comparison, const Track& track, std::span<const Bytes> sizes,
+                  Statistic statistic) {
+  const std::span<const Sweep> baselines = comparison.baseline_sweeps(track);
+  std::vector<double> residuals;
+  for (const Bytes bytes : sizes) {
+    residuals.push_back(log_time(*track.sweeps.back().at(bytes), statistic) -
+                        mean(log_times(baselines, bytes, statistic)));
+  }
+  return successive_deviation(residuals) / std::sqrt(1 + 1 / static_cast<double>(baselines.size()));
+}
+
 void add_track_trials(BandTrials& trials, const Comparison& comparison, const Track& track,
                       Statistic statistic) {
   std::vector<Bytes> sizes = usual_sizes(comparison.baseline_sweeps(track));
   std::erase_if(sizes, [&](Bytes bytes) { return track.sweeps.back().at(bytes) == nullptr; });
+  // One band has too few sizes to show scatter, and small messages scatter more than large ones.
+  const auto large = std::ranges::lower_bound(sizes, mib);
+  const double small_scatter = scatter_of(comparison, track, {sizes.begin(), large}, statistic);
+  const double large_scatter = scatter_of(comparison, track, {large, sizes.end()}, statistic);
   for (const BandLevels& band : band_levels(track, sizes, statistic)) {
     const auto own = band.levels.end() - std::ranges::count(band.runs, comparison.baselines.size());
     trials.add({.track = &track, .band = band.band, .sizes = band.sizes, .statistic = statistic},
                {.baselines = {band.levels.begin(), own},
                 .run = mean({own, band.levels.end()}),
-                .scatter = band.scatter});
+                .scatter = band.sizes.low < mib ? small_scatter : large_scatter});
   }
 }
 

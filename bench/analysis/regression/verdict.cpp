@@ -125,16 +125,12 @@ Judgement check_cliffs(Comparison& comparison) {
     if (comparison.run_sweeps(track).empty()) continue;
     const Statistic statistic = steadiest_statistic(track);
     for (const Point& point : track.sweeps.back().points) {
-      Interval<double> seen{HUGE_VAL, -HUGE_VAL};
-      for (const Sweep& sweep : comparison.baseline_sweeps(track)) {
-        const Point* earlier = sweep.at(point.bytes);
-        if (earlier == nullptr) continue;
-        const double time = log_time(*earlier, statistic);
-        seen = {std::min(seen.low, time), std::max(seen.high, time)};
-      }
-      const double excess = log_time(point, statistic) - seen.high;
+      const std::vector<double> before = log_times(comparison.baseline_sweeps(track), point.bytes, statistic);
+      if (before.empty()) continue;
+      const auto [fastest, slowest] = std::ranges::minmax(before);
+      const double excess = log_time(point, statistic) - slowest;
       const double least = std::max(std::log(cliff_ratio), std::log1p(comparison.threshold));
-      if (seen.low > seen.high || excess < least + 2 * (seen.high - seen.low)) continue;
+      if (excess < least + 2 * (slowest - fastest)) continue;
       comparison.findings.push_back(
           {Severity::warning, track.group->name,
            fmt::format("{} of {} takes {:.1f} times as long as in the slowest baseline",

@@ -51,7 +51,7 @@ std::vector<const BandResult*> bands_to_show(const Comparison& comparison) {
   return shown;
 }
 
-Table band_results_table(std::span<const BandResult* const> shown) {
+Table band_results_table(std::span<const BandResult* const> shown, double threshold) {
   Table table{.columns = {{"group", Align::left},
                           {"operation", Align::left},
                           {"sizes", Align::left},
@@ -62,12 +62,14 @@ Table band_results_table(std::span<const BandResult* const> shown) {
                           {"verdict", Align::left}}};
   for (const BandResult* result : shown) {
     const Effect& effect = result->effect;
+    const bool in_noise =
+        effect.judgement == Judgement::same && std::abs(effect.change) > std::log1p(threshold);
     table.rows.push_back(
         {result->subject(), operation_label(result->track->operation), sizes_label(result->sizes),
          format_seconds(result->time / std::exp(effect.change)), format_seconds(result->time),
          change_label(effect.change),
          fmt::format("{} to {}", change_label(effect.interval.low), change_label(effect.interval.high)),
-         std::string(name_of(effect.judgement))});
+         std::string(in_noise ? "within noise" : name_of(effect.judgement))});
   }
   return table;
 }
@@ -124,7 +126,7 @@ Document compare_document(const Comparison& comparison, const std::optional<Step
   const std::vector<const BandResult*> shown = bands_to_show(comparison);
   document.add(Heading{"Bands of sizes"});
   add_comparison_charts(document, comparison, shown);
-  document.add(band_results_table(shown));
+  document.add(band_results_table(shown, comparison.threshold));
   document.add(comparison_facts(comparison));
   return document;
 }
