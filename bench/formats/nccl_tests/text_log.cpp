@@ -5,6 +5,7 @@
 
 #include "core/calendar.hpp"
 #include "core/error.hpp"
+#include "core/nccl_log.hpp"
 #include "core/numbers.hpp"
 #include "formats/nccl_tests/notices.hpp"
 #include "formats/nccl_tests/rows.hpp"
@@ -160,9 +161,19 @@ class TextLogParser {
     return true;
   }
 
-  void read_debug_message(std::string_view message) { note_version_or_setting(message, log_); }
+  void read_debug_message(std::string_view message) {
+    note_version_or_setting(message, log_);
+    if (stage_ == LogStage::none || message.find('/') == std::string_view::npos) return;
+    for (const std::string& transport : transports_.read(message)) {
+      if (launch().transport.find(transport) != std::string::npos) continue;
+      launch().transport = merge_transports(launch().transport, transport);
+    }
+  }
 
   void read_other_output(std::string_view text) {
+    // busgauge prints this under nccl-tests' names too, and its numbers must not lose their caveat.
+    static const std::string_view host_caveat = caveat_of({.backend = Backend::mpi});
+    if (text.find(host_caveat) != std::string_view::npos) log_.backend = Backend::mpi;
     note_version_or_setting(text, log_);
     if (const auto program = program_mentioned(words_)) mentioned_ = *program;
     if (stage_ != LogStage::none && launch().stopped_by.empty()) launch().stopped_by = failure_notice(text);
@@ -177,6 +188,7 @@ class TextLogParser {
   const std::string& label_;
   NcclTestsLog log_;
   RowGatherer rows_;
+  TransportReader transports_;
   LogStage stage_ = LogStage::none;
   std::size_t line_number_ = 0;
   std::vector<std::string_view> words_;  // of the current line

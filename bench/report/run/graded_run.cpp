@@ -91,8 +91,4 @@ std::string tier_title(const Group& group) {
                      group.retest ? ", retest" : "");
 }
 
-std::string counted(std::size_t count, std::string_view noun) {
-  return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
-}
-
 }  // namespace busgauge

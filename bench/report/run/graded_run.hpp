@@ -48,6 +48,5 @@ struct GradedRun {
 std::optional<Seconds> latency_of(const ShownCurve& curve);
 
 std::string tier_title(const Group& group);  // "pcie, across sockets"
-std::string counted(std::size_t count, std::string_view noun);
 
 }  // namespace busgauge

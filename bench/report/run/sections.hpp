@@ -8,6 +8,7 @@
 
 #include "core/json.hpp"
 #include "report/document.hpp"
+#include "report/regression/parts.hpp"
 #include "report/run/graded_run.hpp"
 
 namespace busgauge {
