@@ -10,6 +10,10 @@
 
 #pragma GCC diagnostic ignored "-Wdeprecated-declarations"
 
+#ifndef nvmlGpuFabricInfo_v2
+#error "This nvml.h is older than some of the calls that busgauge makes where the driver has them."
+#endif
+
 namespace busgauge::nvml {
 
 // Whether our type may be passed where theirs is declared.

@@ -113,9 +113,8 @@ Node discover_node(std::string host, std::vector<Gpu> gpus, const std::filesyste
   std::vector<PciPlace> nic_places;
   for (Gpu& gpu : node.gpus) {
     gpu_places.push_back(read_pci_place(root, gpu.bus_id));
-    const PcieLink slot = read_pcie_link(root, gpu.bus_id);
-    if (!gpu.pcie.max_generation) gpu.pcie.max_generation = slot.max_generation;
-    if (!gpu.pcie.max_width) gpu.pcie.max_width = slot.max_width;
+    lower_limits(gpu.pcie,
+                 read_pcie_link(root, gpu.bus_id));  // NVML may give the card's limits, not its slot's
   }
   for (const Nic& nic : node.nics) nic_places.push_back(read_pci_place(root, nic.bus_id));
   wire_over_pcie(node, gpu_places, nic_places);

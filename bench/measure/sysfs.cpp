@@ -30,8 +30,9 @@ std::optional<int> link_width_in(const std::filesystem::path& file) {
   return width && *width > 0 && *width <= widest ? width : std::nullopt;
 }
 
-std::optional<int> lesser_of(std::optional<int> device, std::optional<int> port) {
-  return device && port ? std::min(device, port) : device;
+PcieLink link_limits_in(const std::filesystem::path& folder) {
+  return {.max_generation = pcie_generation(sysfs_text(folder / "max_link_speed")),
+          .max_width = link_width_in(folder / "max_link_width")};
 }
 
 }  // namespace
@@ -66,13 +67,19 @@ std::string pci_device_of(const std::filesystem::path& class_entry) {
 PcieLink read_pcie_link(const std::filesystem::path& root, const std::string& bus_id) {
   const std::filesystem::path device = pci_folder(root, bus_id);
   if (device.empty()) return {};
-  const std::filesystem::path port = device.parent_path();
-  return {.generation = pcie_generation(sysfs_text(device / "current_link_speed")),
-          .width = link_width_in(device / "current_link_width"),
-          .max_generation = lesser_of(pcie_generation(sysfs_text(device / "max_link_speed")),
-                                      pcie_generation(sysfs_text(port / "max_link_speed"))),
-          .max_width =
-              lesser_of(link_width_in(device / "max_link_width"), link_width_in(port / "max_link_width"))};
+  PcieLink link = link_limits_in(device);
+  // A hypervisor's made-up bridges claim generation 1, whatever is behind them.
+  if (const PcieLink port = link_limits_in(device.parent_path()); port.max_generation > 1)
+    lower_limits(link, port);
+  link.generation = pcie_generation(sysfs_text(device / "current_link_speed"));
+  link.width = link_width_in(device / "current_link_width");
+  return link;
+}
+
+void lower_limits(PcieLink& link, const PcieLink& other) {
+  for (const auto limit : {&PcieLink::max_generation, &PcieLink::max_width}) {
+    if (other.*limit && (!(link.*limit) || other.*limit < link.*limit)) link.*limit = other.*limit;
+  }
 }
 
 PciPlace read_pci_place(const std::filesystem::path& root, const std::string& bus_id) {

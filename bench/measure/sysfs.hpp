@@ -30,6 +30,9 @@ std::string pci_device_of(const std::filesystem::path& class_entry);
 // The present state of a device's link, and the most that it and its slot allow. `root` stands for "/".
 PcieLink read_pcie_link(const std::filesystem::path& root, const std::string& bus_id);
 
+// Keeps the lesser of each limit that either knows.
+void lower_limits(PcieLink& link, const PcieLink& other);
+
 PciPlace read_pci_place(const std::filesystem::path& root, const std::string& bus_id);
 
 }  // namespace busgauge

@@ -19,6 +19,17 @@ HostReadings readings_by_host(const Seating& seating, const std::vector<const Tw
   return hosts;
 }
 
+// A domain up to this size may be made of bridges, so its pairs get a second retest.
+constexpr int largest_bridge = 4;
+
+void add_all_pairs(std::vector<Group>& groups, const Seating& seating, const std::vector<int>& ranks) {
+  for (const PairRound& round : all_pair_rounds(static_cast<int>(ranks.size()))) {
+    for (const auto& [one, other] : round)
+      groups.push_back(gpu_pair(seating.host_of(ranks[one]), seating.seat_of(ranks[one]).slot,
+                                seating.seat_of(ranks[other]).slot));
+  }
+}
+
 class HostInquiry {
  public:
   HostInquiry(const Seating& seating, int host, std::vector<const TwinReading*> retests)
@@ -30,9 +41,12 @@ class HostInquiry {
     std::vector<const TwinReading*> confirmed;
     for (const TwinReading* reading : first_pass) {
       if (!reading->slow()) continue;
-      const TwinReading* const again = retest_of(*reading->group);
-      if (again == nullptr) found.findings.push_back(unconfirmed_finding(reading->group->name, *reading));
-      if (again != nullptr && again->slow()) confirmed.push_back(again);
+      const std::vector<const TwinReading*> again = retests_of(*reading->group);
+      if (confirm_slowness(again)) {
+        confirmed.push_back(again.back());
+      } else if (std::ranges::none_of(again, &TwinReading::normal)) {
+        found.findings.push_back(unconfirmed_finding(reading->group->name, *reading));
+      }
     }
     for (const TwinReading* group : confirmed) {
       for (const int rank : group->group->members) accuse_gpu_if_slow(rank);
@@ -53,12 +67,13 @@ class HostInquiry {
   }
 
  private:
-  const TwinReading* retest_of(const Group& group) const {
-    const auto again = std::ranges::find_if(retests_, [&](const TwinReading* retest) {
-      return retest->pace != Pace::unjudged && retest->group->scope == group.scope &&
-             retest->group->members == group.members;
+  std::vector<const TwinReading*> retests_of(const Group& group) const {
+    std::vector<const TwinReading*> again = retests_;
+    std::erase_if(again, [&](const TwinReading* retest) {
+      return retest->group->scope != group.scope || retest->group->tier != group.tier ||
+             retest->group->members != group.members;
     });
-    return again == retests_.end() ? nullptr : *again;
+    return again;
   }
 
   bool explained(const Group& group) const {
@@ -90,12 +105,14 @@ class HostInquiry {
         return std::ranges::all_of(pair->group->members,
                                    [&](int end) { return pairs_of(end, kind, Pace::normal).empty(); });
       });
-      if (slow.size() < 2) continue;
+      std::set<std::vector<int>> partners;
+      for (const TwinReading* pair : slow) partners.insert(pair->group->members);
+      if (partners.size() < 2) continue;
       const int gpu = seating_.gpu_of(rank);
       accuse({rank}, fmt::format("{} gpu {}", host_.name, gpu),
              fmt::format("GPU {} of {} is slow with all {} of its partners ({}) that are fast with each "
                          "other. Retested, {} runs at {}.",
-                         gpu, host_.name, slow.size(), slow[0]->group->tier, slow[0]->group->name,
+                         gpu, host_.name, partners.size(), slow[0]->group->tier, slow[0]->group->name,
                          describe_shortfall(*slow[0])),
              fmt::format("Look at its links, clocks and other processes under load: nvidia-smi -q -i {0}; "
                          "nvidia-smi nvlink -s -i {0}",
@@ -113,11 +130,11 @@ class HostInquiry {
     const Group& group = *slow.group;
     std::vector<const TwinReading*> bridges = retests_;
     std::erase_if(bridges, [&](const TwinReading* pair) {
-      return pair->group->scope != Scope::pairs || !pair->slow() || !over_nvlink(*pair->group) ||
-             !std::ranges::includes(group.members, pair->group->members);
+      return pair->group->scope != Scope::pairs || !confirm_slowness(retests_of(*pair->group)) ||
+             !over_nvlink(*pair->group) || !std::ranges::includes(group.members, pair->group->members);
     });
     if (over_nvlink(group)) bridges = {&slow};
-    if (bridges.empty() || std::ssize(bridges) > group.size() / 2) {
+    if (bridges.empty() || bridges.size() > retests_of_a_suspect * group.members.size() / 2) {
       accuse(
           group.members, group.name,
           fmt::format(
@@ -182,13 +199,17 @@ std::vector<Group> inside_retests(const TwinReadings& readings) {
   }
   std::vector<Group> retests;
   for (const auto& [number, kinds] : kinds_by_host) {
-    for (const TwinReading* reading : hosts.at(number)) {
-      if (kinds.contains(reading->kind) && reading->group->scope != Scope::pairs)
-        retests.push_back(*reading->group);
+    for (std::size_t round = 0; round < retests_of_a_suspect; ++round) {
+      for (const TwinReading* reading : hosts.at(number)) {
+        const bool among_all_pairs = round == 0 && reading->group->scope == Scope::pairs;
+        if (kinds.contains(reading->kind) && !among_all_pairs) retests.push_back(*reading->group);
+      }
     }
-    const SeatedHost& host = seating.hosts()[number];
-    for (const PairRound& round : all_pair_rounds(host.slots())) {
-      for (const auto& [one, other] : round) retests.push_back(gpu_pair(host, one, other));
+    add_all_pairs(retests, seating, seating.hosts()[number].ranks);
+    for (const TwinReading* reading : hosts.at(number)) {
+      const Group& group = *reading->group;
+      const bool bridged = group.scope == Scope::nvlink && group.size() > 2 && group.size() <= largest_bridge;
+      if (reading->slow() && bridged) add_all_pairs(retests, seating, group.members);
     }
   }
   return retests;

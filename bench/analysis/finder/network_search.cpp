@@ -13,8 +13,6 @@ namespace {
 
 using PairReadings = std::vector<const TwinReading*>;
 
-constexpr std::size_t partners_of_a_suspect = 2;
-
 struct NetworkEnds {
   std::set<int> cleared;
   std::map<int, PairReadings> suspects;  // with their slow pairs
@@ -34,6 +32,10 @@ struct NetworkEnds {
 int other_end(const TwinReading& pair, int rank) {
   const std::vector<int>& ends = pair.group->members;
   return ends[0] == rank ? ends[1] : ends[0];
+}
+
+std::size_t ends_among(const TwinReading& pair, const std::set<int>& ranks) {
+  return ranks.count(pair.group->members[0]) + ranks.count(pair.group->members[1]);
 }
 
 int rail_of(const Seating& seating, const TwinReading& pair) {
@@ -86,14 +88,15 @@ std::set<int> blame_ports(const TwinReadings& readings, const NetworkEnds& ends,
   for (const auto& suspect : ends.suspects) {
     const int rank = suspect.first;
     const PairReadings& again = retested[rank];
-    const bool confirmed = !again.empty() && std::ranges::all_of(again, &TwinReading::slow);
+    const bool confirmed = confirm_slowness(again);
     if (confirmed) accused.insert(rank);
     if (found.explained.contains(rank)) continue;
     if (confirmed) by_host[seating.seat_of(rank).host].push_back(rank);
     const auto beside_cleared = [&](const TwinReading* pair) {
       return ends.cleared.contains(other_end(*pair, rank));
     };
-    if (again.empty() && std::ranges::any_of(suspect.second, beside_cleared)) {
+    if (!confirmed && std::ranges::none_of(again, &TwinReading::normal) &&
+        std::ranges::any_of(suspect.second, beside_cleared)) {
       const SeatedHost& host = seating.host_of(rank);
       found.findings.push_back(unconfirmed_finding(
           host.ports.size() > 1 ? port_name(seating, rank) : host.name, *suspect.second.front()));
@@ -138,46 +141,54 @@ Finding slow_paths_finding(const PairReadings& pairs) {
       "them."};
 }
 
+using RanksByRail = std::map<int, std::vector<int>>;
+
+// Partners come from the same rail, since rails may not be able to reach each other.
+void add_suspects_with_partners(std::vector<Group>& groups, const Seating& seating,
+                                const std::vector<int>& suspects, const std::vector<int>& cleared,
+                                std::size_t round) {
+  const auto partner = [&](std::size_t index) { return cleared[(index + round) % cleared.size()]; };
+  groups.push_back(
+      seating.network_pair(partner(suspects.size()), partner(suspects.size() + 1)));  // a control
+  for (std::size_t index = 0; index < suspects.size(); ++index)
+    groups.push_back(seating.network_pair(suspects[index], partner(index)));
+}
+
+// The slow pairs that no suspect with partners accounts for, after a control of each kind.
+std::vector<Group> unexplained_pairs(const Seating& seating, const PairReadings& pairs,
+                                     const NetworkEnds& ends, const RanksByRail& cleared) {
+  std::vector<Group> groups;
+  std::set<int> kinds;
+  for (const TwinReading* pair : pairs) {
+    if (!pair->slow() || (ends_among(*pair, ends.cleared) < 2 && cleared.contains(rail_of(seating, *pair))))
+      continue;
+    groups.push_back(*pair->group);
+    kinds.insert(pair->kind);
+  }
+  for (const TwinReading* pair : pairs) {
+    if (pair->normal() && kinds.erase(pair->kind) > 0) groups.insert(groups.begin(), *pair->group);
+  }
+  return groups;
+}
+
 }  // namespace
 
 std::vector<Group> network_retests(const TwinReadings& readings) {
   const Seating& seating = readings.seating();
   const PairReadings pairs = readings.first_pass(Reach::network);
   const NetworkEnds ends(pairs);
-  std::map<int, std::vector<int>> cleared_by_rail;
-  std::map<int, std::vector<int>> suspects_by_rail;
-  for (const int rank : ends.cleared) cleared_by_rail[seating.seat_of(rank).slot].push_back(rank);
+  RanksByRail cleared;
+  RanksByRail suspects;
+  for (const int rank : ends.cleared) cleared[seating.seat_of(rank).slot].push_back(rank);
   for (const auto& suspect : ends.suspects)
-    suspects_by_rail[seating.seat_of(suspect.first).slot].push_back(suspect.first);
-
-  // Partners come from the same rail, since rails may not be able to reach each other.
+    suspects[seating.seat_of(suspect.first).slot].push_back(suspect.first);
+  const std::vector<Group> repeats = unexplained_pairs(seating, pairs, ends, cleared);
   std::vector<Group> groups;
-  for (std::size_t round = 0; round < partners_of_a_suspect; ++round) {
-    for (const auto& [rail, suspects] : suspects_by_rail) {
-      if (!cleared_by_rail.contains(rail)) continue;
-      const std::vector<int>& cleared = cleared_by_rail[rail];
-      const auto partner = [&](std::size_t index) { return cleared[(index + round) % cleared.size()]; };
-      groups.push_back(
-          seating.network_pair(partner(suspects.size()), partner(suspects.size() + 1)));  // a control
-      for (std::size_t index = 0; index < suspects.size(); ++index)
-        groups.push_back(seating.network_pair(suspects[index], partner(index)));
+  for (std::size_t round = 0; round < retests_of_a_suspect; ++round) {
+    for (const auto& [rail, ranks] : suspects) {
+      if (cleared.contains(rail)) add_suspects_with_partners(groups, seating, ranks, cleared[rail], round);
     }
-  }
-
-  // Slow pairs that no suspect with partners explains run again as they were, beside a control of their kind.
-  std::set<int> kinds;
-  const auto is_cleared = [&](int rank) { return ends.cleared.contains(rank); };
-  const std::size_t repeats_start = groups.size();
-  for (const TwinReading* pair : pairs) {
-    const bool unexplained = std::ranges::all_of(pair->group->members, is_cleared) ||
-                             !cleared_by_rail.contains(rail_of(seating, *pair));
-    if (!pair->slow() || !unexplained) continue;
-    groups.push_back(*pair->group);
-    kinds.insert(pair->kind);
-  }
-  for (const TwinReading* pair : pairs) {
-    if (pair->normal() && kinds.erase(pair->kind) > 0)
-      groups.insert(groups.begin() + repeats_start, *pair->group);
+    groups.insert(groups.end(), repeats.begin(), repeats.end());
   }
   return groups;
 }
@@ -189,20 +200,17 @@ void blame_network(const TwinReadings& readings, SlowParts& found) {
   const std::set<int> accused = blame_ports(readings, ends, found);
   found.explained.insert(accused.begin(), accused.end());
 
-  std::set<std::vector<int>> slow_at_first;
-  for (const TwinReading* pair : pairs) {
-    if (pair->slow()) slow_at_first.insert(pair->group->members);
-  }
+  std::map<std::vector<int>, PairReadings> repeats;
+  for (const TwinReading* pair : readings.retests(Reach::network))
+    repeats[pair->group->members].push_back(pair);
   std::map<int, PairReadings> slow_rails;
   PairReadings slow_paths;
-  for (const TwinReading* pair : readings.retests(Reach::network)) {
-    const std::vector<int>& members = pair->group->members;
-    const auto ends_in = [&](const std::set<int>& ranks) {
-      return ranks.count(members[0]) + ranks.count(members[1]);
-    };
-    if (!pair->slow() || ends_in(found.explained) > 0 || slow_at_first.erase(members) == 0) continue;
-    if (ends_in(ends.cleared) == 0) slow_rails[rail_of(seating, *pair)].push_back(pair);
-    if (ends_in(ends.cleared) == 2) slow_paths.push_back(pair);
+  for (const TwinReading* pair : pairs) {
+    if (!pair->slow() || ends_among(*pair, found.explained) > 0) continue;
+    const PairReadings& again = repeats[pair->group->members];
+    if (!confirm_slowness(again)) continue;
+    if (ends_among(*pair, ends.cleared) == 0) slow_rails[rail_of(seating, *pair)].push_back(again.back());
+    if (ends_among(*pair, ends.cleared) == 2) slow_paths.push_back(again.back());
   }
   for (const auto& [rail, slow] : slow_rails)
     found.findings.push_back(slow_rail_finding(seating, rail, slow));

@@ -9,6 +9,10 @@
 
 namespace busgauge {
 
+// Among thousands of groups some are slow twice by chance, so an accusation takes two slow retests.
+inline constexpr std::size_t retests_of_a_suspect = 2;
+bool confirm_slowness(const std::vector<const TwinReading*>& retests);
+
 struct SlowParts {
   std::vector<Finding> findings;
   std::set<int> explained;  // ranks whose slowness a finding accounts for

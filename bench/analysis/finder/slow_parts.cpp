@@ -6,11 +6,15 @@
 
 namespace busgauge {
 
+bool confirm_slowness(const std::vector<const TwinReading*>& retests) {
+  return retests.size() >= retests_of_a_suspect && std::ranges::all_of(retests, &TwinReading::slow);
+}
+
 Finding unconfirmed_finding(std::string subject, const TwinReading& reading) {
-  return {
-      Severity::warning, std::move(subject),
-      fmt::format("{} ran at {}, but was not retested.", reading.group->name, describe_shortfall(reading)),
-      "Run again to confirm it."};
+  return {Severity::warning, std::move(subject),
+          fmt::format("{} ran at {}, but its retests did not take place.", reading.group->name,
+                      describe_shortfall(reading)),
+          "Run again to confirm it."};
 }
 
 std::vector<Wave> plan_retests(const Run& run) {

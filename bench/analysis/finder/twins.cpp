@@ -130,7 +130,7 @@ std::string describe_shortfall(const TwinReading& reading) {
 }
 
 std::vector<Wave> pack_retests(std::vector<Group> groups, std::size_t rank_count) {
-  constexpr std::size_t most_waves = 20;  // all pairs of 16 GPUs take 15
+  constexpr std::size_t most_waves = 24;  // all pairs of 16 GPUs take 15
   std::vector<std::vector<Group>> packed(most_waves);
   std::vector<std::vector<bool>> busy(most_waves, std::vector<bool>(rank_count));
   for (Group& group : groups) {

@@ -37,7 +37,7 @@ GroupRounds groups_inside_hosts(const Seating& seating, Scope scope) {
     } else if (host.node != nullptr && scope == Scope::nvlink) {
       for (const GpuSet& domain : connected_sets(*host.node, host.gpus, PathKind::nvlink))
         add_to_round(rounds, 0, group_inside(host, domain, scope, ""));
-    } else if (host.node != nullptr) {
+    } else if (host.node != nullptr && host.node->nvlinks_known) {  // else NVLink might pass for PCIe
       const std::vector<PcieTier> tiers = pcie_tiers(*host.node, host.gpus);
       for (std::size_t tier = 0; tier < tiers.size(); ++tier) {
         for (const GpuSet& set : tiers[tier].sets)

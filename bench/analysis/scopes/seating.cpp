@@ -77,8 +77,9 @@ Group group_inside(const SeatedHost& host, const GpuSet& gpus, Scope scope, std:
 
 Group gpu_pair(const SeatedHost& host, int slot, int other) {
   const auto [low, high] = std::minmax(host.gpus[slot], host.gpus[other]);
+  const bool known = host.node != nullptr && host.node->nvlinks_known;
   return group_inside(host, {low, high}, Scope::pairs,
-                      tier_of_path(host.node != nullptr ? path_between(*host.node, low, high) : Path{}));
+                      tier_of_path(known ? path_between(*host.node, low, high) : Path{}));
 }
 
 Wave wave_of(std::vector<Group> groups, Depth depth) {

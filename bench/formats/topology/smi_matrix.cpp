@@ -50,15 +50,15 @@ std::vector<SmiLine> device_lines(std::string_view text) {
   return lines;
 }
 
-// Other tables of nvidia-smi start alike, but say OK or NS in their second cell.
-bool starts_matrix(const SmiLine& header, const SmiLine& row) {
-  const auto is_cell = [](const std::string& word) { return smi_cell(word).has_value(); };
-  const bool several = header.words.size() > 1 && smi_gpu(header.words[1]);
-  if (!smi_gpu(header.words[0]) || !smi_gpu(row.words[0]) || row.words.size() < 2) return false;
-  if (header.words.size() > 1 && is_cell(header.words[1])) return false;
-  if (!is_cell(row.words[1])) return false;
+// A header, and then a GPU's row. Other tables of nvidia-smi start alike, but say OK or NS in their second
+// cell.
+bool starts_matrix(SmiWords header, SmiWords row) {
   constexpr auto p2p_cells = name_list("OK", "NS", "CNS", "GNS", "TNS", "DR", "U");
-  return !(several && row.words.size() > 2 && find_name(row.words[2], p2p_cells));
+  if (!smi_gpu(header[0]) || !smi_gpu(row[0]) || row.size() < 2) return false;
+  if (header.size() > 1 && smi_cell(header[1])) return false;
+  if (header.size() == 1 || !smi_gpu(header[1])) return smi_cell(row[1]).has_value();
+  return row.size() > 2 ? !find_name(row[2], p2p_cells) && (smi_cell(row[1]) || smi_cell(row[2]))
+                        : smi_cell(row[1]).has_value();
 }
 
 SmiHeader parse_smi_header(SmiWords headings) {
@@ -156,7 +156,7 @@ std::vector<Node> parse_smi_matrices(std::string_view text, const std::string& l
   const std::vector<SmiLine> lines = device_lines(text);
   std::vector<Node> nodes;
   for (std::size_t index = 0; index < lines.size(); ++index) {
-    if (index + 1 < lines.size() && starts_matrix(lines[index], lines[index + 1])) {
+    if (index + 1 < lines.size() && starts_matrix(lines[index].words, lines[index + 1].words)) {
       nodes.push_back(parse_smi_matrix(std::span(lines).subspan(index), label));
       index += nodes.back().gpus.size();
     } else if (!nodes.empty()) {

@@ -1,0 +1,61 @@
+#include "cli/command.hpp"
+#include "formats/system_file.hpp"
+#include "formats/topology_file.hpp"
+#include "measure/backends/worker.hpp"
+#include "measure/discovery.hpp"
+#include "measure/launch/launch.hpp"
+#include "model/catalog.hpp"
+#include "model/system_from_topology.hpp"
+#include "report/topology_report.hpp"
+
+namespace busgauge {
+namespace {
+
+Topology topology_of_this_machine() {
+  constexpr Seconds driver_deadline{30};
+  std::vector<Gpu> gpus;
+  if (machine_has_gpu()) gpus = Worker("", {}, driver_deadline).survey_host().gpus;
+  return {.nodes = {discover_node(detect_launch().host, std::move(gpus))}};
+}
+
+void print_as_system(const Topology& topology, const std::optional<std::string>& gpu) {
+  if (topology.nodes.front().gpus.empty()) throw InputError("--as-system: this topology shows no GPU");
+  const std::optional<System> system =
+      system_from_topology(topology, gpu ? std::optional(catalog_gpu(*gpu)) : std::nullopt);
+  if (!system)
+    throw InputError("--as-system: the topology names no GPU of the catalog; give one with --gpu NAME");
+  fmt::print("{}", system_file_text(*system));
+}
+
+ExitStatus show_topology(const Arguments& arguments) {
+  const bool as_system = arguments.has("--as-system");
+  if (arguments.has("--gpu") && !as_system) throw InputError("--gpu goes with --as-system");
+  if (arguments.has("--format") && as_system)
+    throw InputError("--as-system prints YAML, so it takes no --format");
+  const std::optional<std::string> file = arguments.one("FILE");
+  const Topology topology =
+      file ? read_topology(*file == "-" ? "/dev/stdin" : *file) : topology_of_this_machine();
+  if (as_system) {
+    print_as_system(topology, arguments.one("--gpu"));
+  } else {
+    arguments.print(topology_report(topology));
+  }
+  return ExitStatus::fine;
+}
+
+Command describe_topo() {
+  return {
+      .name = "topo",
+      .summary = "Show how the GPUs and NICs of this machine, or of a file, are wired",
+      .options =
+          {{"FILE", "",
+            "The output of `nvidia-smi topo -m`, NCCL's topology XML or a result file; - for standard input"},
+           {"--as-system", "", "Print a system file for expect and predict", Arity::flag},
+           {"--gpu", "NAME", "With --as-system: the GPU's name in the catalog, where the file has none"}},
+      .action = show_topology};
+}
+
+const CommandEntry topo_entry(4, describe_topo);
+
+}  // namespace
+}  // namespace busgauge

@@ -1,0 +1,22 @@
+#pragma once
+
+#include <string>
+
+#include "core/topology.hpp"
+#include "report/document.hpp"
+
+namespace busgauge {
+
+// NUMA nodes, NVLink domains and PCIe switches as boxes around the GPUs. It does not name the host.
+Diagram node_diagram(const Node& node);
+
+// The parts of a diagram, drawn in characters.
+std::string draw_boxes(const Diagram& diagram);
+
+// As nvidia-smi numbers them, where a file lists only some.
+std::vector<int> gpu_numbers(const Node& node, const GpuSet& gpus);
+
+// "NV6", "NV1 to NV2, not a full mesh", "NV18 through NVSwitch".
+std::string describe_domain(const Node& node, const GpuSet& domain);
+
+}  // namespace busgauge

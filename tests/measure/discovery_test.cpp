@@ -1,0 +1,110 @@
+#include "measure/discovery.hpp"
+
+#include <gmock/gmock.h>
+
+#include <fstream>
+
+#include "core/topology_json.hpp"
+#include "support/process.hpp"
+
+namespace busgauge::test {
+namespace {
+
+class DiscoveryTest : public testing::Test {
+ protected:
+  using Files = std::map<std::string, std::string>;
+
+  const std::filesystem::path& root() const { return scratch_.path(); }
+
+  void put(const std::filesystem::path& folder, const Files& files) const {
+    std::filesystem::create_directories(root() / folder);
+    for (const auto& [name, text] : files) {
+      std::filesystem::create_directories((root() / folder / name).parent_path());
+      std::ofstream(root() / folder / name) << text << '\n';
+    }
+  }
+
+  void link(const std::filesystem::path& from, const std::filesystem::path& to) const {
+    std::filesystem::create_directories((root() / from).parent_path());
+    std::filesystem::create_directory_symlink(root() / to, root() / from);
+  }
+
+  // `chain` runs from the root complex to the device.
+  Gpu plug(const std::filesystem::path& chain, const Files& files) const {
+    put("sys/devices" / chain, files);
+    link("sys/bus/pci/devices" / chain.filename(), "sys/devices" / chain);
+    return {.bus_id = chain.filename(), .nvlinks = 0};
+  }
+
+ private:
+  Scratch scratch_;
+};
+
+TEST_F(DiscoveryTest, FindsThePathsThroughThePcieTree) {
+  const std::string top = "pci0000:00/0000:00:01.0/0000:01:00.0/";
+  const Files first{{"numa_node", "0"}};
+  std::vector<Gpu> gpus{plug(top + "0000:02:00.0/0000:03:00.0", first),
+                        plug(top + "0000:02:01.0/0000:04:00.0", first),
+                        plug(top + "0000:02:02.0/0000:05:00.0/0000:06:00.0/0000:07:00.0", first),
+                        plug("pci0000:00/0000:00:02.0/0000:10:00.0", first),
+                        plug("pci0000:40/0000:40:01.0/0000:41:00.0", first),
+                        plug("pci0000:80/0000:80:01.0/0000:81:00.0", {{"numa_node", "1"}}),
+                        plug("pci0000:c0/0000:c0:01.0/0000:c1:00.0", {{"numa_node", "-1"}}),
+                        {.bus_id = "0000:ff:00.0", .nvlinks = 0}};
+  put("proc", {{"cpuinfo", "processor : 0\nvendor_id : GenuineIntel"}});
+  const Node node = discover_node("a", gpus, root());
+  EXPECT_EQ(Json(node.gpus[0])["to_gpus"], "X PIX PXB PHB NODE SYS unknown unknown");
+  EXPECT_EQ(node.cpu_vendor, "intel");
+  EXPECT_EQ(node.gpus[0].pcie_switch, node.gpus[1].pcie_switch);
+  EXPECT_TRUE(node.nvlinks_known);
+
+  gpus[0].to_gpus = {{}, {PathKind::nvlink, 12}};
+  gpus[7].nvlinks.reset();
+  const Node bridged = discover_node("a", gpus, root());
+  EXPECT_EQ(format_path(path_between(bridged, 0, 1)), "NV12");
+  EXPECT_FALSE(bridged.nvlinks_known);
+}
+
+TEST_F(DiscoveryTest, ReadsRdmaPortsAndTheirCounters) {
+  const std::string slot = "pci0000:00/0000:00:01.0";
+  put("sys/devices/" + slot, {{"max_link_speed", "16.0 GT/s PCIe"}, {"max_link_width", "16"}});
+  plug(slot + "/0000:01:00.0", {{"current_link_speed", "16.0 GT/s PCIe"},
+                                {"current_link_width", "8"},
+                                {"max_link_speed", "32.0 GT/s PCIe"},
+                                {"max_link_width", "16"}});
+  put("sys/class/infiniband/mlx5_2/ports/1", {{"link_layer", "Ethernet"},
+                                              {"state", "4: ACTIVE"},
+                                              {"rate", "200 Gb/sec (4X HDR)"},
+                                              {"gids/0", "fe80:0000:0000:0000:0000:0000:0000:0000"},
+                                              {"gids/3", "0000:0000:0000:0000:0000:ffff:c612:0001"},
+                                              {"gid_attrs/types/3", "RoCE v2"},
+                                              {"gid_attrs/ndevs/3", "eth2"},
+                                              {"counters/port_xmit_data", "12345678901"},
+                                              {"hw_counters/lifespan", "12"}});
+  link("sys/class/infiniband/mlx5_2/device", "sys/bus/pci/devices/0000:01:00.0");
+  put("sys/class/infiniband/mlx5_10/ports/2", {{"link_layer", "InfiniBand"}, {"state", "1: DOWN"}});
+  put("sys/class/infiniband/odd0/ports/1", {});
+  put("sys/class/net/eth2", {{"mtu", "9000"}});
+  EXPECT_EQ(Json(discover_nics(root())), Json::parse(R"([
+      {"name": "mlx5_2", "interface": "eth2", "bus_id": "0000:01:00.0",
+       "pcie": {"generation": 4, "width": 8, "max_generation": 4, "max_width": 16}, "link_layer": "roce", "active": true,
+       "rate": 25.0, "mtu": 9000, "gids": [{"index": 3, "address": "0000:0000:0000:0000:0000:ffff:c612:0001", "type": "RoCE v2"}]},
+      {"name": "mlx5_10:2", "link_layer": "infiniband", "active": false}, {"name": "odd0"}])"));
+  EXPECT_THAT(
+      read_rdma_counters("a", root()),
+      testing::ElementsAre(testing::FieldsAre("a", "mlx5_2", "port_xmit_data", 12345678901U, 12345678901U)));
+}
+
+TEST_F(DiscoveryTest, WithoutRdmaListsThePhysicalInterfaces) {
+  EXPECT_EQ(discover_node("a", {}, root()), Node{.host = "a"});
+  put("sys/class/net/docker0", {{"operstate", "up"}});
+  put("sys/class/net/eth0",
+      {{"operstate", "up"}, {"speed", "-1"}, {"mtu", "1500"}, {"device/vendor", "0x8086"}});
+  EXPECT_EQ(
+      Json(discover_nics(root())),
+      Json::parse(
+          R"([{"name": "eth0", "interface": "eth0", "link_layer": "ethernet", "active": true, "mtu": 1500}])"));
+}
+
+}  // namespace
+}  // namespace busgauge::test

@@ -1,0 +1,34 @@
+// Against fake_nvml.cc.
+
+#include "gpu/nvml.hpp"
+
+#include <gtest/gtest.h>
+
+#include "core/topology_json.hpp"
+
+namespace busgauge {
+namespace {
+
+TEST(Nvml, FindsBridgesAndSwitchesAndKeepsThePlaceOfALostGpu) {
+  const std::vector<Gpu> gpus = query_gpus();
+  ASSERT_EQ(gpus.size(), 6U);
+  EXPECT_EQ(Json(gpus[0]), Json::parse(R"({"bus_id": "0000:a0:00.0", "nvlinks": 4, "nvswitch": false,
+                                           "to_gpus": "unknown NV4 unknown unknown unknown unknown"})"));
+  EXPECT_EQ(gpus[2].nvswitch, true);
+  EXPECT_EQ(format_path(gpus[2].to_gpus[3]), "NV3");
+  EXPECT_EQ(gpus[4].nvlinks, 0);
+  EXPECT_EQ(gpus[5].nvlinks, std::nullopt);
+}
+
+TEST(Nvml, LeavesUnknownWhatTheDriverCannotTell) {
+  EXPECT_EQ(Json(query_gpu_status("0000:a3:00.0")),
+            Json::parse(R"({"bus_id": "0000:a3:00.0", "pcie": {"width": 8},
+      "nvlinks_up": 3, "nvlinks_down": 1, "nvlink_errors": 21, "compute_processes": [4242],
+      "throttle_reasons": ["thermal"], "fabric": "failed"})"));
+  EXPECT_EQ(Json(query_gpu_status("0000:A5:00.0")), Json::parse(R"({"bus_id": "0000:a5:00.0"})"));
+  EXPECT_EQ(query_gpu_statuses().size(), 6U);
+  EXPECT_EQ(query_driver_version(), "");
+}
+
+}  // namespace
+}  // namespace busgauge
