@@ -27,9 +27,11 @@ busgauge_layer(formats PUBLIC busgauge_model
                PRIVATE csv::csv ${yaml_cpp_target} pugixml::pugixml simdjson::simdjson Threads::Threads)
 busgauge_layer(report PUBLIC busgauge_analysis busgauge_formats PRIVATE csv::csv pugixml::pugixml)
 busgauge_layer(measure PUBLIC busgauge_analysis busgauge_formats Threads::Threads
-               PRIVATE MPI::MPI_C PkgConfig::hwloc ${CMAKE_DL_LIBS})
+               PRIVATE MPI::MPI_C ${CMAKE_DL_LIBS})
 
 busgauge_program(busgauge bench/cli busgauge_measure busgauge_report CLI11::CLI11)
+
+include(cmake/gpu.cmake)
 
 if(BUSGAUGE_TESTS)
   enable_testing()

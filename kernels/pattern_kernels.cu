@@ -54,7 +54,7 @@ __device__ bool all_exact(const Vector* start, std::uint64_t index, std::uint64_
 }
 
 __global__ void __launch_bounds__(block_threads)
-    check(const Vector* buffer, const Region region, const Expectation expectation, Mismatches* mismatches) {
+    check(const Vector* buffer, const Region region, const ExpectedData expectation, Mismatches* mismatches) {
   for (std::uint64_t piece = blockIdx.y; piece < region.pieces; piece += gridDim.y) {
     const std::uint64_t start = region.start_of(piece);
     const std::uint64_t index = region.index_of(piece);
@@ -92,7 +92,7 @@ cudaError_t launch_fill(Vector* buffer, const Region& region, const Pattern& pat
   return cudaGetLastError();
 }
 
-cudaError_t launch_check(const Vector* buffer, const Region& region, const Expectation& expectation,
+cudaError_t launch_check(const Vector* buffer, const Region& region, const ExpectedData& expectation,
                          Mismatches* mismatches, cudaStream_t stream) {
   if (region.pieces == 0) return cudaSuccess;
   check<<<grid_for(region), block_threads, 0, stream>>>(buffer, region, expectation, mismatches);

@@ -11,7 +11,7 @@ namespace busgauge {
 cudaError_t launch_fill(Vector* buffer, const Region& region, const Pattern& pattern, cudaStream_t stream);
 
 // Adds to `mismatches`, which is on the device.
-cudaError_t launch_check(const Vector* buffer, const Region& region, const Expectation& expectation,
+cudaError_t launch_check(const Vector* buffer, const Region& region, const ExpectedData& expectation,
                          Mismatches* mismatches, cudaStream_t stream);
 
 // Loads and stores by the multiprocessors, as NCCL moves data. Either side may be pinned host or peer memory.

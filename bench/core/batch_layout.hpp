@@ -23,7 +23,7 @@ struct BatchLayout {
   Region input;
   Pattern input_pattern;
   Region output;  // no pieces on a rank that receives nothing
-  Expectation expectation;
+  ExpectedData expectation;
 
   Bytes send_offset(int operation) const { return input.offset * sizeof(Vector) + operation * slice; }
   Bytes receive_offset(int operation) const { return output.offset * sizeof(Vector) + operation * slice; }

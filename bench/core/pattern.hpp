@@ -54,7 +54,7 @@ struct Pattern {
 inline constexpr Pattern poison{.first = {.base = ~std::uint64_t{0}}};
 
 // What an output must hold.
-struct Expectation {
+struct ExpectedData {
   Pattern pattern;
   Lanes lanes;
   int averaged_over = 0;  // ranks, when the pattern is a sum that is still to be divided

@@ -35,7 +35,7 @@ void require_own_gpus(const Fleet& fleet) {
   }
 }
 
-void require_roots(const Sweep& sweep, std::span<const Wave> waves) {
+void require_roots(const Cases& sweep, std::span<const Wave> waves) {
   const int root = std::ranges::max(sweep.operations, {}, &Operation::root).root;
   for (const Wave& wave : waves) {
     for (const Group& group : wave.groups) {
@@ -50,7 +50,7 @@ std::string name_of_wave(std::span<const Group> groups) {
 }
 
 void measure_waves(Rig& rig, const SizedPlan& sized, std::vector<Wave> planned, bool retest) {
-  const auto workload_of = [&](const Wave& wave) -> const Workload& {
+  const auto workload_of = [&](const Wave& wave) -> const WavePlan& {
     return wave.depth == Depth::sweep ? sized.sweep : sized.spot;
   };
   std::deque<Wave> waves(std::make_move_iterator(planned.begin()), std::make_move_iterator(planned.end()));
@@ -114,7 +114,7 @@ void prepare_rig(Rig& rig, const Plan& plan, const DeviceOptions& options) {
   rig.recorder.set_setup(setup);
 }
 
-void measure_wave(Rig& rig, const Connection& connection, const Workload& workload, Bytes buffer,
+void measure_wave(Rig& rig, const Connection& connection, const WavePlan& workload, Bytes buffer,
                   Seconds later) {
   const std::size_t first_group = rig.recorder.add_groups(connection.groups);
   const std::string activity = "measuring " + name_of_wave(connection.groups);

@@ -22,7 +22,7 @@ void prepare_rig(Rig& rig, const Plan& plan, const DeviceOptions& options);
 
 // Samples a wave on its connection, into the recorder. `later` is the time that follows it, for the progress
 // line.
-void measure_wave(Rig& rig, const Connection& connection, const Workload& workload, Bytes buffer,
+void measure_wave(Rig& rig, const Connection& connection, const WavePlan& workload, Bytes buffer,
                   Seconds later);
 
 // Measures the plan's waves, retests suspects, probes the links and records what follows from them.

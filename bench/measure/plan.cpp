@@ -46,7 +46,7 @@ Claims claims_of(const Plan& plan) {
   }
   const std::size_t topology =
       plan.topology ? std::hash<std::string>()(json_text(Json(plan.topology->nodes))) : 0;
-  return {
+  Claims claims{
       {"--collectives", fmt::format("{}", fmt::join(operations, "; "))},
       {"--sizes", fmt::format("{}", fmt::join(plan.sizes, ","))},
       {"--scopes", json_text(Json(plan.scopes))},
@@ -54,6 +54,8 @@ Claims claims_of(const Plan& plan) {
       {"--budget", fmt::format("{} s, {} warm-ups, {} operations", plan.budget.value_or(Seconds(0)).count(),
                                plan.warm_ups, plan.least_operations)},
       {"--no-probes", plan.probes ? "off" : "on"}};
+  claims.insert(plan.further_claims.begin(), plan.further_claims.end());
+  return claims;
 }
 
 SizedPlan size_plan(const Plan& plan, Backend backend, Bytes largest_buffer) {

@@ -23,20 +23,21 @@ struct Plan {
   int warm_ups = 0;                  // as in SamplingPolicy
   int least_operations = 0;
   bool probes = true;
+  Claims further_claims;  // what else the ranks must agree on
 };
 
 // What ranks must agree on.
 Claims claims_of(const Plan& plan);
 
 // One kind of wave's work.
-struct Workload {
-  Sweep sweep;
+struct WavePlan {
+  Cases sweep;
   SamplingPolicy policy;
 };
 
 struct SizedPlan {
-  Workload sweep;
-  Workload spot;
+  WavePlan sweep;
+  WavePlan spot;
   Bytes buffer = 0;
   std::vector<Finding> findings;  // about sizes that do not fit
 };

@@ -16,7 +16,7 @@ constexpr Seconds longest_warm_up{10e-3};
 constexpr double widest_trusted_step = 4;
 
 // One operation at one size, which all groups run at once.
-struct Trial {
+struct SizeTrial {
   struct Series {
     Point point;  // bytes 0: too small for this group
     std::vector<Seconds> samples;
@@ -42,10 +42,10 @@ class WaveSampler {
   void climb(const Operation& operation, std::span<const Bytes> sizes) {
     const std::size_t first = trials_.size();
     for (const Bytes bytes : sizes) {
-      Trial trial = make_trial(operation, bytes);
+      SizeTrial trial = make_trial(operation, bytes);
       if (std::ranges::all_of(trial.groups, [](const auto& series) { return series.point.bytes == 0; }))
         continue;
-      const Trial* smaller = trials_.size() > first ? &trials_.back() : nullptr;
+      const SizeTrial* smaller = trials_.size() > first ? &trials_.back() : nullptr;
       if (smaller != nullptr) {
         const auto same_bytes = [](const auto& a, const auto& b) { return a.point.bytes == b.point.bytes; };
         if (std::ranges::equal(trial.groups, smaller->groups, same_bytes)) continue;
@@ -62,7 +62,7 @@ class WaveSampler {
   void take_rounds() {
     std::vector<Seconds> costs;
     costs.reserve(trials_.size());
-    for (const Trial& trial : trials_) costs.push_back(trial.cost);
+    for (const SizeTrial& trial : trials_) costs.push_back(trial.cost);
     const std::vector<int> counts = share_budget(policy_, costs);
     int rounds = 0;
     for (std::size_t i = 0; i < trials_.size(); ++i) {
@@ -77,18 +77,18 @@ class WaveSampler {
     for (int round = 0; round < rounds; ++round) {
       std::ranges::shuffle(order, shuffler);
       for (const int i : order) {
-        Trial& trial = trials_[i];
+        SizeTrial& trial = trials_[i];
         if (trial.left() > 0 && is_due(round, rounds, trial.allowed - 1, i)) keep(trial, run(trial));
       }
       Seconds left{};
-      for (const Trial& trial : trials_) left += trial.cost * trial.left();
+      for (const SizeTrial& trial : trials_) left += trial.cost * trial.left();
       hooks_.progress(left);
     }
   }
 
  private:
-  Trial make_trial(const Operation& operation, Bytes bytes) const {
-    Trial trial{.batch = {.operation = operation, .bytes = bytes}};
+  SizeTrial make_trial(const Operation& operation, Bytes bytes) const {
+    SizeTrial trial{.batch = {.operation = operation, .bytes = bytes}};
     for (std::size_t group = 0; group < groups_.size(); ++group) {
       const Shape shape = shape_of(operation.collective, operation.type, bytes, groups_[group].size());
       trial.groups.push_back(
@@ -98,7 +98,7 @@ class WaveSampler {
   }
 
   // NCCL connects each algorithm when it is first used, inside the call, so a first use is never a sample.
-  void take_first_sample(Trial& trial, const Trial* smaller) {
+  void take_first_sample(SizeTrial& trial, const SizeTrial* smaller) {
     const bool costly = trial.slowest > longest_warm_up && policy_.warm_ups == 0;
     trial.batch.trace = true;
     const WaveSample first = run(trial);
@@ -122,7 +122,7 @@ class WaveSampler {
     }
   }
 
-  WaveSample run(Trial& trial) {
+  WaveSample run(SizeTrial& trial) {
     trial.batch.sample = ++batches_;
     WaveSample sample = hooks_.time(trial.batch, trial.slowest * trial.batch.operations);
     trial.slowest = std::ranges::max(sample.groups, {}, &GroupSample::time).time;
@@ -138,7 +138,7 @@ class WaveSampler {
     return sample;
   }
 
-  void keep(Trial& trial, const WaveSample& sample) {
+  void keep(SizeTrial& trial, const WaveSample& sample) {
     ++trial.taken;
     trial.precise = true;
     std::vector<Point> changed;
@@ -153,7 +153,7 @@ class WaveSampler {
     hooks_.record(changed);
   }
 
-  void report_cut(const Trial& trial) const {
+  void report_cut(const SizeTrial& trial) const {
     hooks_.report({Severity::note, "--sizes",
                    fmt::format("{} from {} up was left out for {}: one operation would take about {}.",
                                trial.batch.operation.collective, format_bytes(trial.batch.bytes),
@@ -165,7 +165,7 @@ class WaveSampler {
   Bytes buffer_;
   const SamplingPolicy& policy_;
   const SamplerHooks& hooks_;
-  std::vector<Trial> trials_;
+  std::vector<SizeTrial> trials_;
   std::vector<std::set<Collective>> accused_;
   std::uint64_t batches_ = 0;
   Seconds spent_{};
@@ -173,7 +173,7 @@ class WaveSampler {
 
 }  // namespace
 
-void sample_wave(std::span<const Group> groups, const Sweep& sweep, Bytes buffer,
+void sample_wave(std::span<const Group> groups, const Cases& sweep, Bytes buffer,
                  const SamplingPolicy& policy, const SamplerHooks& hooks) {
   WaveSampler sampler(groups, buffer, policy, hooks);
   for (const Operation& operation : sweep.operations) sampler.climb(operation, sweep.sizes);

@@ -11,7 +11,7 @@
 
 namespace busgauge {
 
-struct Sweep {
+struct Cases {
   std::vector<Operation> operations;
   std::vector<Bytes> sizes;  // ascending
 };
@@ -26,7 +26,7 @@ struct SamplerHooks {
 };
 
 // `buffer` is the size that the devices have reserved.
-void sample_wave(std::span<const Group> groups, const Sweep& sweep, Bytes buffer,
+void sample_wave(std::span<const Group> groups, const Cases& sweep, Bytes buffer,
                  const SamplingPolicy& policy, const SamplerHooks& hooks);
 
 }  // namespace busgauge

@@ -62,7 +62,7 @@ void fill_on_host(Vector* buffer, const Region& region, const Pattern& pattern) 
   }
 }
 
-Mismatches check_on_host(const Vector* buffer, const Region& region, const Expectation& expectation) {
+Mismatches check_on_host(const Vector* buffer, const Region& region, const ExpectedData& expectation) {
   Mismatches mismatches;
   const std::uint64_t vectors = region.piece_vectors();
   for (std::uint64_t piece = 0; piece < region.pieces; ++piece) {

@@ -10,7 +10,7 @@
 namespace busgauge {
 
 void fill_on_host(Vector* buffer, const Region& region, const Pattern& pattern);
-Mismatches check_on_host(const Vector* buffer, const Region& region, const Expectation& expectation);
+Mismatches check_on_host(const Vector* buffer, const Region& region, const ExpectedData& expectation);
 
 // total[i] = total[i] (sum, prod, max or min) part[i], rounded to the type.
 void reduce_into(std::byte* total, const std::byte* part, std::uint64_t count, DataType type,

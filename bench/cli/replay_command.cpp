@@ -1,0 +1,47 @@
+#include "cli/device_flags.hpp"
+#include "cli/job_options.hpp"
+#include "cli/run_session.hpp"
+#include "measure/replay.hpp"
+#include "report/replay_report.hpp"
+#include "report/run_report.hpp"
+
+namespace busgauge {
+namespace {
+
+ExitStatus replay_from(const Arguments& arguments) {
+  const JobRequest request = read_job_request(arguments);
+  const int steps = parse_count(arguments.one("--steps").value_or("5"), "--steps");
+  RunRequest launch{.devices = read_device_options(arguments),
+                    .timeout = read_timeout(arguments),
+                    .destination = read_destination(arguments)};
+  for (const Setting& setting : request.settings) launch.plan.further_claims[setting.name] = setting.value;
+  launch.plan.further_claims["--steps"] = std::to_string(steps);
+
+  std::optional<ReplayedStep> replayed;
+  const auto present = [&](std::span<const Run> runs) {
+    arguments.print(runs[0].complete ? replay_report(*replayed, runs[0], request.settings)
+                                     : run_report(runs));
+  };
+  return run_session(launch, present, [&](Rig& rig, const Plan&) {
+    const int ranks = static_cast<int>(rig.fleet.ranks().size());
+    if (ranks < 2) throw InputError("replay needs two ranks or more: mpirun -np 2 busgauge replay ...");
+    const Job job = request.only_job(ranks);
+    if (job.gpus != ranks)
+      throw InputError("the job has {} GPUs, but {} ranks were launched", job.gpus, ranks);
+    replayed = replay_job(rig, job, steps);
+  });
+}
+
+Command describe_replay() {
+  std::vector<Option> options = job_options();
+  options.push_back({"--steps", "N", "Steps to time after one that warms up; default 5"});
+  options.push_back(out_option);
+  std::ranges::copy(device_flags(), std::back_inserter(options));
+  return {"replay", "Run a training step's schedule on the real links, beside its prediction", options,
+          replay_from};
+}
+
+const CommandEntry replay_entry(3, describe_replay);
+
+}  // namespace
+}  // namespace busgauge

@@ -1,0 +1,226 @@
+#include "measure/replay.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <set>
+
+#include "core/batch_layout.hpp"
+
+namespace busgauge {
+namespace {
+
+constexpr Seconds curve_budget{2};
+constexpr double closest_sizes = 1.25;  // sizes nearer to each other than this ratio share a point
+
+// The overlap probe: work of this length is timed alone, then under a load that outlasts it.
+constexpr Seconds overlap_span{0.1};
+constexpr int overlap_load_factor = 4;
+constexpr Bytes overlap_bytes = 32 * mib;
+constexpr int overlap_samples = 3;
+
+// Lets a schedule be drawn up before anything is measured.
+class FreeCollectives final : public CollectiveCost {
+  CostCurve curve(Collective /*collective*/, const Footprint& /*footprint*/) const override {
+    return [](Bytes) { return Estimate{}; };
+  }
+};
+
+Operation operation_of(const Task& task) {
+  Operation operation = default_operation(task.collective);
+  operation.type = task.type;
+  return operation;
+}
+
+Schedule draft_schedule(const Job& job, const Run& run) {
+  const int nodes = static_cast<int>(run.topology.nodes.size());
+  if (job.gpus % nodes != 0) throw InputError("replay needs as many ranks on each host as on the others");
+  const Cluster draft{.name = "this launch",
+                      .nodes = nodes,
+                      .gpus_per_node = job.gpus / nodes,
+                      .cost = std::make_shared<FreeCollectives>()};
+  if (job.strategy == Strategy::hsdp && !job.shard_size)
+    throw InputError("replaying hsdp needs --shard-size");
+  return predict_step(job, draft).schedule;
+}
+
+std::vector<Group> groups_of(const RankSet& set, const Run& run) {
+  const int ranks = static_cast<int>(run.ranks.size());
+  std::map<int, Group> by_first;
+  for (int rank = 0; rank < ranks; ++rank) {
+    const int block = set.size * set.stride;
+    by_first[rank / block * block + rank % set.stride].members.push_back(rank);
+  }
+  std::vector<Group> groups;
+  for (auto& [first, group] : by_first) {
+    group.concurrent = set.size < ranks;
+    group.name = group.concurrent ? "ranks " + format_ranges(group.members) : "world";
+    if (group.concurrent) {
+      group.scope = run.ranks[first].node == run.ranks[group.members.back()].node ? Scope::node : Scope::rail;
+    }
+    groups.push_back(std::move(group));
+  }
+  return groups;
+}
+
+// The operations and sizes that one stream of the schedule issues.
+Cases sweep_of(const Schedule& schedule, int stream) {
+  std::set<Operation> operations;
+  std::set<Bytes, std::greater<>> sizes;
+  for (const Stage& stage : schedule.stages) {
+    for (const Task& task : stage.tasks) {
+      if (task.stream != stream) continue;
+      operations.insert(operation_of(task));
+      sizes.insert(task.bytes);
+    }
+  }
+  Cases sweep{.operations = {operations.begin(), operations.end()}};
+  for (const Bytes bytes : sizes) {
+    if (sweep.sizes.empty() ||
+        static_cast<double>(bytes) * closest_sizes <= static_cast<double>(sweep.sizes.front())) {
+      sweep.sizes.insert(sweep.sizes.begin(), bytes);
+    }
+  }
+  return sweep;
+}
+
+class Player {
+ public:
+  Player(Rig& rig, CommunicatorId world) : rig_(rig), world_(world) {}
+
+  // When the slowest rank ended all tasks, or only the one that is `watched`.
+  Seconds play(const std::vector<StreamTask>& tasks, Seconds expected,
+               std::optional<std::size_t> watched = {}) const {
+    rig_.session.enter({.name = "replaying", .extra_allowance = expected * overlap_load_factor});
+    const auto ends = rig_.fleet.ask([&](Device& device, int) {
+      const std::vector<Seconds> own = device.play(tasks, world_);
+      return Json((watched ? own[*watched] : std::ranges::max(own)).count());
+    });
+    return Seconds(std::ranges::max(ends).get<double>());
+  }
+
+  // How many times longer `work` takes beside `load`. The load is issued between the work's tasks, since a
+  // host thread that first queued all of one would start the other late.
+  double slowdown(const std::vector<StreamTask>& work, const std::vector<StreamTask>& load) const {
+    std::vector<StreamTask> both;
+    std::size_t last_of_work = 0;
+    for (std::size_t i = 0; i < load.size() || i < work.size(); ++i) {
+      if (i < load.size()) both.push_back(load[i]);
+      if (i < work.size()) both.push_back(work[i]);
+      if (i < work.size()) last_of_work = both.size() - 1;
+    }
+    std::vector<double> ratios;
+    for (int sample = 0; sample < overlap_samples; ++sample) {
+      const Seconds alone = play(work, overlap_span);
+      ratios.push_back(play(both, overlap_span * overlap_load_factor, last_of_work) / alone);
+    }
+    return std::max(median(ratios), 1.0);
+  }
+
+ private:
+  Rig& rig_;
+  CommunicatorId world_;
+};
+
+OverlapSlowdown measure_overlap(const Player& player, const Batch& batch) {
+  const StreamTask transfer{.stream = 1, .transfer = batch};
+  player.play({transfer, {.compute = overlap_span}}, overlap_span);  // connects, and calibrates the compute
+  const Seconds one = player.play({transfer}, overlap_span);
+  const auto count = static_cast<std::size_t>(std::ceil(overlap_span / one));
+  const auto transfers = [&](int factor) { return std::vector(count * factor, transfer); };
+  const auto compute = [&](int factor) { return std::vector(count * factor, StreamTask{.compute = one}); };
+  return {.compute = player.slowdown(compute(1), transfers(overlap_load_factor)),
+          .communication = player.slowdown(transfers(1), compute(overlap_load_factor))};
+}
+
+// The compute time that the schedule has, for a cluster whose GPU is unknown.
+MeasuredCompute compute_in(const Schedule& schedule, int micro_batches) {
+  MeasuredCompute compute;
+  for (const Stage& stage : schedule.stages) {
+    for (const Task& task : stage.tasks) {
+      if (task.purpose == Purpose::forward) compute.forward += task.duration * stage.repeats / micro_batches;
+      if (task.purpose == Purpose::backward)
+        compute.backward += task.duration * stage.repeats / micro_batches;
+    }
+  }
+  return compute;
+}
+
+}  // namespace
+
+std::vector<StreamTask> program_of(const Schedule& schedule, std::span<const CommunicatorId> communicators) {
+  std::vector<StreamTask> program;
+  std::map<int, int> latest;  // each stream's last task
+  for (const Stage& stage : schedule.stages) {
+    for (int repeat = 0; repeat < stage.repeats; ++repeat) {
+      const int first = static_cast<int>(program.size());
+      const std::map<int, int> meeting = latest;
+      for (const Task& task : stage.tasks) {
+        StreamTask& next = program.emplace_back(StreamTask{.stream = task.stream, .compute = task.duration});
+        if (!task.computes())
+          next.transfer = {communicators[task.stream - 1], operation_of(task), task.bytes};
+        if (task.after != no_task) next.after.push_back(first + task.after);
+        const bool opens_stream = !latest.contains(task.stream) || latest[task.stream] < first;
+        for (const auto& [stream, last] : meeting) {
+          if (opens_stream && stream != task.stream) next.after.push_back(last);
+        }
+        latest[task.stream] = static_cast<int>(program.size()) - 1;
+      }
+    }
+  }
+  return program;
+}
+
+ReplayedStep replay_job(Rig& rig, Job job, int steps) {
+  const Run& run = rig.recorder.run();
+  const Schedule draft = draft_schedule(job, run);
+  std::vector<Cases> sweeps;
+  Bytes buffer = overlap_bytes;
+  for (int stream = 1; stream <= std::ssize(draft.rank_sets); ++stream) {
+    if (!sweeps.emplace_back(sweep_of(draft, stream)).sizes.empty()) {
+      buffer = std::max(buffer, slice_bytes(sweeps.back().sizes.back()));
+    }
+  }
+  if (buffer > rig.fleet.largest_buffer()) {
+    throw InputError(
+        "this job's largest collective is {}, and the rank with least free memory has room for {}",
+        format_bytes(buffer), format_bytes(rig.fleet.largest_buffer()));
+  }
+  rig.fleet.reserve(buffer);
+
+  std::vector<CommunicatorId> communicators;
+  std::optional<CommunicatorId> world;
+  for (std::size_t set = 0; set < sweeps.size(); ++set) {
+    rig.session.enter({.name = "connecting"});
+    const Connection connection = rig.fleet.connect(groups_of(draft.rank_sets[set], run));
+    measure_wave(rig, connection, {sweeps[set], {.budget = curve_budget}}, buffer, Seconds(0));
+    communicators.push_back(connection.id);
+    if (connection.groups.size() == 1) world = connection.id;
+  }
+  if (!world) world = rig.fleet.connect(groups_of({.size = job.gpus}, run)).id;
+  const Player player(rig, *world);
+  if (run.backend == Backend::nccl) {
+    rig.recorder.add_overlap(
+        measure_overlap(player, {communicators.at(0), sweeps.at(0).operations.at(0), overlap_bytes}));
+  }
+
+  Run measured = run;
+  measured.complete = true;  // as far as pricing goes
+  const Cluster cluster = measured_cluster("this launch", {std::move(measured)}, std::nullopt);
+  ReplayedStep replayed{.prediction = predict_step(job, cluster)};
+  if (!replayed.prediction.times) {
+    job.compute = compute_in(replayed.prediction.schedule, job.grad_accum);
+    replayed = {.prediction = predict_step(job, cluster), .compute_assumed = true};
+  }
+
+  const std::vector<StreamTask> program = program_of(replayed.prediction.schedule, communicators);
+  const Seconds expected = replayed.prediction.times.value().step;
+  std::vector<Seconds> times;
+  for (int step = 0; step <= steps; ++step) {
+    rig.progress.update("replaying the step", expected * (steps + 1 - step));
+    times.push_back(player.play(program, expected));
+  }
+  replayed.measured = summarize(std::span(times).subspan(1));  // the first step warms up
+  return replayed;
+}
+
+}  // namespace busgauge

@@ -1,0 +1,13 @@
+if(NOT BUSGAUGE_BENCHMARKS)
+  return()
+endif()
+
+find_package(benchmark REQUIRED)
+file(GLOB benchmark_sources CONFIGURE_DEPENDS benchmarks/*.cpp)
+add_executable(busgauge-bench ${benchmark_sources})
+target_include_directories(busgauge-bench PRIVATE tests)
+target_link_libraries(busgauge-bench PRIVATE busgauge_measure busgauge_report benchmark::benchmark)
+if(TARGET busgauge_gpu)
+  target_sources(busgauge-bench PRIVATE benchmarks/gpu/kernels_benchmark.cpp)
+  target_link_libraries(busgauge-bench PRIVATE busgauge_gpu)
+endif()
