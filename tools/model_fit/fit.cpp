@@ -17,7 +17,7 @@ namespace {
 constexpr double machine_weight = 40;  // against the priors: as three observations, each good to 15%
 constexpr double loose_row_weight = 0.5;
 constexpr double small_size_weight = 0.15;  // of a row's points below 1 MiB, all together
-constexpr double outside_each_end = 0.06;   // under 10%, since a machine that was not fitted strays further
+constexpr double outside_each_end = 0.04;   // under 10%, since a machine that was not fitted strays further
 constexpr double smallest_residual = 0.02;  // below this the loss is quadratic
 constexpr double derivative_step = 1e-3;
 constexpr double step_share = 0.6;  // the fastest algorithm changes between steps, so full ones overshoot
@@ -26,6 +26,7 @@ constexpr int fit_steps = 25;
 struct FitTarget {
   Seconds Estimate::*figure;
   double quantile;
+  bool relative = false;  // the loss is the error over the measured time, as the validation counts it
 };
 
 struct WeightedRow {
@@ -79,7 +80,8 @@ Eigen::VectorXd quantile_weights(std::span<const WeightedRow> rows, std::span<co
     for (const double weight : row.weights) {
       for (const FitTarget& target : targets) {
         const double side = residuals[at] > 0 ? target.quantile : 1 - target.quantile;
-        weights[at] = weight * side / std::max(std::abs(residuals[at]), smallest_residual);
+        const double scale = target.relative ? std::exp(-residuals[at]) : 1;
+        weights[at] = weight * side * scale / std::max(std::abs(residuals[at]), smallest_residual);
         ++at;
       }
     }
@@ -120,7 +122,7 @@ CostConstants fit_constants(std::span<const PublishedRow> rows, std::string_view
   const auto first_spread = std::ranges::find_if(priors, &Prior::is_spread);
 
   const auto all_sizes = weigh_rows(rows, left_out, small_size_weight);
-  const std::array likely{FitTarget{&Estimate::time, 0.5}};
+  const std::array likely{FitTarget{&Estimate::time, 0.5, true}};
   for (int step = 0; step < fit_steps; ++step)
     take_fit_step(all_sizes, likely, {priors.begin(), first_spread}, constants);
 

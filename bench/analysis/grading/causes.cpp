@@ -79,13 +79,18 @@ SlowTierCause cause_of_shortfall(const System& configured, Collective collective
                                  Bytes bytes, Seconds measured) {
   const ModelledCurve healthy = modelled_curve(configured, collective, footprint);
   const auto miss_of = [&](Seconds time) { return std::abs(std::log(time / measured)); };
-  SlowTierCause likeliest = usual_cause(healthy.limit(), configured);
+  // Across nodes the network fails far more often than NVLink does, even where NVLink is the limit.
+  const Links links = links_of(configured, footprint, fitted_constants());
+  const bool blame_network = links.network && level_of(healthy.limit()) == LinkLevel::nvlink;
+  const SlowTierCause usual = usual_cause(blame_network ? links.network->kind : healthy.limit(), configured);
+  SlowTierCause likeliest = usual;
   double least_miss = std::min(std::log(explains_within), miss_of(healthy(bytes).high));
   const auto consider = [&](const System& failed, const SlowTierCause& cause) {
     const double miss = miss_of(modelled_curve(failed, collective, footprint)(bytes).time);
     if (miss >= least_miss) return;
     least_miss = miss;
     likeliest = cause;
+    if (cause.cause != usual.cause) likeliest.otherwise = usual.cause;
   };
 
   if (configured.gpu.p2p) consider(as_configured(configured, {}, "host-memory"), p2p_unused);

@@ -12,6 +12,7 @@ struct SlowTierCause {
   std::string_view subject;
   std::string_view cause;
   std::string_view fix;
+  std::string_view otherwise{};  // where `cause` is inferred from the speed alone
 };
 
 // What takes a run from the link `best` to the slower `used`.

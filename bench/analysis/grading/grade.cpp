@@ -17,6 +17,7 @@ namespace {
 
 constexpr Bytes smallest_graded_size = mib;  // the model is validated from here up
 constexpr std::size_t sizes_judged = 3;      // their median, so that one odd size decides nothing
+constexpr double run_to_run_slack = 0.95;    // of the range's slow end
 constexpr double gain_worth_a_note = 1.25;   // of the best path over the configured one
 constexpr double gain_worth_a_warning = 2;   // of the best path over the measurement
 
@@ -101,7 +102,7 @@ class RunGrader {
                    .limited_by = expected.limited_by};
     if (tier.measured > tier.range.high) tier.grade = Grade::above;
     const bool costly_detour = is_detour(tier) && tier.best / tier.measured >= gain_worth_a_warning;
-    if (tier.measured < tier.range.low || costly_detour) tier.grade = Grade::below;
+    if (tier.measured < tier.range.low * run_to_run_slack || costly_detour) tier.grade = Grade::below;
     return tier;
   }
 
@@ -139,6 +140,7 @@ class RunGrader {
       message += fmt::format(", and about {} on this hardware's best path", format_bandwidth(tier.best));
     if (complaint.tiers > 1) message += fmt::format(" (the worst of {} such curves)", complaint.tiers);
     message += fmt::format(". Likely cause: {}.", cause.cause);
+    if (!cause.otherwise.empty()) message += fmt::format(" Failing that: {}.", cause.otherwise);
     if (const auto settings = limiting_settings(run_->settings); below && !settings.empty()) {
       message += fmt::format(" Also try without {}.", fmt::join(settings, ", "));
     }

@@ -90,6 +90,7 @@ Demand nvls_demand(const Links& links, Bandwidth rate, const CostConstants& cons
   auto& [nvlink, pcie, network] = demand.loads;
   nvlink.traffic = 1 + 1.0 / links.layout.gpus;
   nvlink.rate = rate;
+  nvlink.chunks = 2;  // up to the switch, and down
   if (network.link != nullptr) network.rate = network.link->rate;
   return demand;
 }
@@ -117,15 +118,16 @@ ModelledCurve::Terms terms_of(const Demand& demand, Protocol protocol, const Lin
     if (load.link == nullptr) continue;
     const Link& link = *load.link;
     const bool network = level_of(link.kind) == LinkLevel::network;
-    const Seconds relay = from_us(links.network && !network ? constants.relay_hop_us : 0);
-    terms.latency += load.hops * (bulk ? link.hop + relay : link.ll_hop).count();
+    terms.latency += load.hops * (bulk ? link.hop : link.ll_hop).count();
+    if (bulk && network) terms.latency += from_us(constants.relay_hop_us * (links.layout.gpus - 1)).count();
 
     const double transfer = load.rate.time_for(load.traffic).count() / (bulk ? 1 : link.ll_share);
     const double on_the_wire = std::max(link.datasheet, load.rate).time_for(load.traffic).count();
     terms.transfer =
         std::max({terms.transfer, (transfer + demand.drain) * std::pow(link.spread, doubt), on_the_wire});
-    // More NICs do not fill sooner: each gets smaller pieces.
-    const double filling = network ? link.pair_rate.time_for(load.traffic).count() : transfer / load.chunks;
+    // Across nodes, every GPU of a node leads channels that fill on their own, whatever the number of NICs.
+    const double filling =
+        network ? link.pair_rate.time_for(load.traffic).count() * links.layout.gpus : transfer / load.chunks;
     if (bulk) terms.fill = std::max(terms.fill, std::sqrt(link.fill.count() * filling));
   }
   const double slack =

@@ -35,13 +35,15 @@ struct CostConstants {
 
   // Network
   double rdma_efficiency;  // payload over the line rate
+  double roce_efficiency;  // the same on RoCE
   double staging_share;    // of the host-memory path's rate that a NIC gets without GPUDirect
   double network_ll_share;
   double network_ll_hop_us;
   double network_hop_us;
-  double staging_hop_us;  // added to a bulk step without GPUDirect
-  double efa_hop_us;      // added to every step on EFA
-  double relay_hop_us;    // added to a bulk step inside a node when the collective spans nodes
+  double staging_hop_us;     // added to a bulk step without GPUDirect
+  double integrated_hop_us;  // in its place, where GPU and CPU share their memory
+  double efa_hop_us;         // added to every step on EFA
+  double relay_hop_us;       // once for each further GPU of a node, whose channels pass through the others
   double network_fill_us;
 
   // The range. Its slow end multiplies a part of the time by that part's spread.

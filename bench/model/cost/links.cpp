@@ -20,7 +20,7 @@ constexpr int fewest_gpus_for_nvls = 5;         // with fewer, NCCL's own model 
 constexpr double tcp_payload = 0.93;
 constexpr double tcp_gbs_a_nic = 3.5;
 constexpr double tcp_hop_us = 15;
-constexpr double tcp_spread = 2;
+constexpr double tcp_spread = 2.5;  // of that ceiling, which depends on the CPU
 
 Bandwidth in_series(Bandwidth link, double other_gbs) {
   return Bandwidth::from_gbs(1 / (1 / link.gbs() + 1 / other_gbs));
@@ -134,8 +134,9 @@ Link network_link_of(const System& system, const Network& network, const Footpri
   const bool staged = !tcp && !network.gpudirect;
   const Bandwidth line = Bandwidth::from_gbps(network.gbps);
   const Bandwidth slot = pcie_datasheet_rate(system.pcie);
-  const Bandwidth nic = tcp ? std::min(line * tcp_payload, Bandwidth::from_gbs(tcp_gbs_a_nic))
-                            : line * constants.rdma_efficiency;
+  const Bandwidth nic =
+      tcp ? std::min(line * tcp_payload, Bandwidth::from_gbs(tcp_gbs_a_nic))
+          : line * (network.fabric == Fabric::roce ? constants.roce_efficiency : constants.rdma_efficiency);
   const Bandwidth feed =
       network.gpudirect || system.gpu.integrated
           ? slot * nic_pcie_payload
@@ -147,6 +148,7 @@ Link network_link_of(const System& system, const Network& network, const Footpri
       std::min<double>(own_nics * layout.gpus, 1.0 * network.nics_per_node / footprint.copies);
   const double feeds = std::min<double>(layout.gpus, std::max(nics, 1.0 / footprint.copies));
   const Bandwidth rate = std::min(nic * nics, feed * feeds);
+  const double staging_us = system.gpu.integrated ? constants.integrated_hop_us : constants.staging_hop_us;
   const double extra_us = tcp ? tcp_hop_us : (network.fabric == Fabric::efa ? constants.efa_hop_us : 0);
   return {.kind = tcp ? LinkKind::tcp : (staged ? LinkKind::staged_rdma : LinkKind::rdma),
           .rate = rate,
@@ -156,9 +158,9 @@ Link network_link_of(const System& system, const Network& network, const Footpri
           .enclosed = layout.gpus,
           .ll_share = constants.network_ll_share,
           .ll_hop = from_us(constants.network_ll_hop_us + extra_us),
-          .hop = from_us(constants.network_hop_us + extra_us + (staged ? constants.staging_hop_us : 0)),
+          .hop = from_us(constants.network_hop_us + extra_us + (staged ? staging_us : 0)),
           .fill = from_us(constants.network_fill_us),
-          .spread = tcp && nic < line * tcp_payload ? tcp_spread : constants.network_spread};
+          .spread = std::max(constants.network_spread, tcp ? tcp_spread * nic.gbs() / tcp_gbs_a_nic : 0)};
 }
 
 void calibrate_link(std::optional<Link>& link, const Calibration& calibration) {

@@ -2,5 +2,6 @@ name: 8 x H200 NVL, no bridges
 gpu: h200-nvl
 gpus_per_node: 8
 nodes: 1
+nvlink: none
 pcie: {generation: 5, lanes: 16, sockets: 2, cpu: intel, gpus_per_switch: 2, p2p: default}
 network: {fabric: roce, nics_per_node: 4, gbps: 400, gpudirect: true}

@@ -1,0 +1,102 @@
+#include "analysis/grading.hpp"
+
+#include <gmock/gmock.h>
+
+#include "support/made_up_runs.hpp"
+
+namespace busgauge::test {
+namespace {
+
+TEST(Grading, JudgesATierAndNamesTheLikelyCause) {
+  struct GradingCase {
+    std::string system;
+    double bus_gbs;
+    Grade grade;
+    std::string subject;  // of the only finding
+    std::map<std::string, std::string> settings{};
+    std::string transport{};
+  };
+  const std::string four = "gpu: rtx-pro-6000, gpus_per_node: 4";
+  const std::string rail = "gpu: h100-sxm, gpus_per_node: 1, nodes: 2";
+  const std::vector<GradingCase> cases{
+      {four, 13, Grade::below, "NCCL_P2P_LEVEL"},
+      {four, 27, Grade::expected, "NCCL_P2P_LEVEL"},
+      {four, 40, Grade::expected, "", {{"NCCL_P2P_LEVEL", "SYS"}}},
+      {four, 40, Grade::expected, "", {}, "p2p"},
+      {four, 40, Grade::above, ""},
+      {four + ", pcie: {p2p: on}", 5, Grade::below, "PCIe"},
+      {"gpu: rtx-5090, gpus_per_node: 4", 24, Grade::expected, ""},
+      {"gpu: h100-sxm", 450, Grade::expected, ""},
+      {"gpu: h100-sxm", 250, Grade::below, "NVLink"},
+      {"gpu: h100-sxm", 22, Grade::below, "NCCL_P2P_DISABLE", {{"NCCL_P2P_DISABLE", "1"}}},
+      {rail, 47, Grade::expected, ""},
+      {rail, 15, Grade::below, "NCCL_NET_GDR_LEVEL"},
+      {rail, 3, Grade::below, "NCCL_NET"},
+      {rail, 3, Grade::below, "NCCL_NET", {}, "sockets"},
+      {"gpu: gb10, nodes: 2", 11, Grade::below, "NCCL_IB_HCA"},
+  };
+  for (const GradingCase& each : cases) {
+    SCOPED_TRACE(fmt::format("{} at {}", each.system, each.bus_gbs));
+    const System system = system_of(each.system);
+    busgauge::Run run = run_on_nodes(system.nodes, system.gpus_per_node);
+    add_flat_curve(run, first_numbers(system.gpus()), each.bus_gbs);
+    run.settings = each.settings;
+    for (Point& point : run.points) point.route.transport = each.transport;
+    const Grading grading = grade(run, system);
+    ASSERT_EQ(grading.tiers.size(), 1);
+    EXPECT_EQ(grading.tiers[0].grade, each.grade);
+    EXPECT_EQ(grading.findings.size(), each.subject.empty() ? 0 : 1);
+    for (const Finding& finding : grading.findings) {
+      EXPECT_EQ(finding.subject, each.subject);
+      EXPECT_EQ(finding.severity, each.grade == Grade::below ? Severity::warning : Severity::note);
+    }
+  }
+}
+
+TEST(Grading, TakesHardwareFromTheTopologyAndWarnsOnceForTwins) {
+  busgauge::Run run = run_on_nodes(2, 8);
+  run.topology.nodes = {bridged_h200_node(), bridged_h200_node()};
+  add_flat_curve(run, {0, 1, 2, 3}, 330);
+  add_flat_curve(run, {4, 5, 6, 7}, 150);
+  add_flat_curve(run, {8, 9, 10, 11}, 160);
+  add_flat_curve(run, first_numbers(16), 1);
+  const Grading grading = grade(run, {});
+  EXPECT_EQ(grading.tiers.size(), 3) << "the network is unknown";
+  EXPECT_FALSE(grading.expected.back());
+  ASSERT_EQ(grading.findings.size(), 1);
+  EXPECT_THAT(grading.findings[0].message,
+              testing::AllOf(testing::HasSubstr("group 1"), testing::HasSubstr("worst of 2")));
+
+  EXPECT_THAT(grade(run, system_of("gpu: l40s, gpus_per_node: 4")).not_graded,
+              testing::HasSubstr("8 GPUs on a node"));
+  run.shared_gpu = true;
+  EXPECT_TRUE(grade(run, {}).tiers.empty());
+}
+
+TEST(Grading, FindsACliffWithoutAModel) {
+  busgauge::Run run;
+  add_flat_curve(run, {0, 1}, 20);
+  EXPECT_TRUE(grade(run, {}).findings.empty());
+  run.points[2].time.median *= 2.5;
+  run.points[3].time.median *= 2.5;
+  const Grading grading = grade(run, {});
+  ASSERT_EQ(grading.findings.size(), 1);
+  EXPECT_THAT(grading.findings[0].message, testing::HasSubstr("from 16 MiB to 64 MiB"));
+  EXPECT_FALSE(grading.not_graded.empty());
+}
+
+TEST(Grading, GivesTheWireRateWhereBusBandwidthOverstatesIt) {
+  const std::vector<std::tuple<int, const char*, double>> cases{{2, "TREE", 1},     {2, "NVLS_TREE", 1},
+                                                                {1, "NVLS", 1.125}, {2, "RING", 0},
+                                                                {4, "TREE", 0},     {1, "TREE", 0}};
+  for (const auto& [nodes, algorithm, gigabytes] : cases) {
+    busgauge::Run run = run_on_nodes(nodes, 8);
+    add_flat_curve(run, first_numbers(nodes * 8), 1);
+    const Point point{
+        .bytes = 1'000'000'000, .time = {.median = Seconds(1)}, .route = {.algorithm = algorithm}};
+    EXPECT_DOUBLE_EQ(wire_rate(run, point).value_or(Bandwidth{}).gbs(), gigabytes) << algorithm << nodes;
+  }
+}
+
+}  // namespace
+}  // namespace busgauge::test

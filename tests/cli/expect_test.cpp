@@ -1,0 +1,114 @@
+#include <gmock/gmock.h>
+
+#include "core/text.hpp"
+#include "support/process.hpp"
+
+namespace busgauge::test {
+namespace {
+
+TEST(ExpectCommand, GivesTheContractsKeysForEachSystem) {
+  const Outcome outcome = Scratch().shell(
+      "busgauge expect --system h200-nvl-x8-bridged --system rtx-pro-6000-x8 --collectives all_reduce "
+      "--sizes 512M "
+      "--ranks 0,1,4,5 --format json");
+  ASSERT_EQ(outcome.status, 0) << outcome;
+  const Json points = outcome.json()["points"];
+  ASSERT_EQ(points.size(), 2);
+  for (const char* key : {"collective", "scope", "group", "ranks", "bytes", "time_us", "time_us_low",
+                          "time_us_high", "limited_by"}) {
+    EXPECT_TRUE(points[0].contains(key)) << key;
+  }
+  EXPECT_NEAR(points[0]["busbw_gbs"].get<double>(), 30, 4.5);
+  EXPECT_THAT(outcome.out, testing::HasSubstr("Ask the vendor"));
+}
+
+TEST(ExpectCommand, JoinsASystemFileToTheMeasurementsBesideIt) {
+  const Scratch scratch;
+  ASSERT_EQ(scratch.shell("mkdir -p quote/runs").status, 0);
+  scratch.write("quote/runs/node.csv",
+                "collective,ranks,bytes,time_us\nall_reduce,8,1048576,300\nall_reduce,8,1073741824,200000\n");
+  scratch.write("quote/system",
+                "# no extension\ngpu: l40s\ngpus_per_node: 8\nnodes: 16\nmeasurements: runs\n");
+  const Outcome outcome = scratch.shell(
+      "busgauge expect --system quote/system --collectives all_reduce --sizes 1G --ranks 8,128 --format "
+      "json");
+  ASSERT_EQ(outcome.status, 0) << outcome;
+  const Json points = outcome.json()["points"];
+  EXPECT_EQ(points[0]["basis"], "measured");
+  EXPECT_NEAR(points[0]["time_us"].get<double>(), 200000, 1e-3);
+  EXPECT_EQ(points[1]["basis"], "modelled");
+  EXPECT_GT(points[1]["time_us"].get<double>(), 200000);
+  EXPECT_EQ(scratch.shell("busgauge expect --system quote/runs --ranks 128").status, 2);
+}
+
+TEST(ExpectCommand, RefusesBadInputByName) {
+  const std::vector<std::pair<std::string, const char*>> cases{
+      {"expect --system hgx-h10", "did you mean 'hgx-h100'"},
+      {"expect --system l40s", "no group of two"},
+      {"expect --system hgx-h100 --ranks 0,8", "no rank 8"},
+      {"catalog h200-nv", "did you mean 'h200-nvl'"}};
+  for (const auto& [arguments, message] : cases) {
+    const Outcome outcome = Scratch().shell("busgauge " + arguments);
+    EXPECT_EQ(outcome.status, 2) << outcome;
+    EXPECT_THAT(outcome.err, testing::HasSubstr(message));
+  }
+}
+
+TEST(CatalogCommand, ListsServersThatExpectAccepts) {
+  const Outcome listing = Scratch().shell("busgauge catalog --format json");
+  ASSERT_EQ(listing.status, 0) << listing;
+  const Json entries = listing.json()["entries"];
+  std::string command = "busgauge expect --scopes all --collectives all --sizes 1M --format html";
+  for (const Json& entry : entries) {
+    if (entry["kind"] == "servers") command += " --system " + entry["name"].get<std::string>();
+  }
+  EXPECT_THAT(listing.out, testing::AllOf(testing::HasSubstr("a10g"), testing::HasSubstr("llama-3.3-70b")));
+  const Outcome outcome = Scratch().shell(command);
+  EXPECT_EQ(outcome.status, 0) << outcome.err;
+}
+
+std::vector<double> figures_after(const std::string& text, const std::string& marker) {
+  std::vector<double> figures;
+  for (auto at = text.find(marker); at != std::string::npos; at = text.find(marker, at + 1)) {
+    figures.push_back(std::stod(text.substr(at + marker.size())));
+  }
+  return figures;
+}
+
+class ModelFit : public testing::Test {
+ protected:
+  void SetUp() override {
+    if (!corpus_folder() || Scratch().shell("command -v busgauge-fit").status != 0)
+      GTEST_SKIP() << "needs the corpus and busgauge-fit";
+  }
+  static std::string fit(const std::string& task) {
+    return Scratch().shell("busgauge-fit " + task + " \"$BUSGAUGE_CORPUS\"").out;
+  }
+};
+
+TEST_F(ModelFit, GivesTheBuiltInConstantsAgain) {
+  const auto built_in = figures_after(
+      Scratch().shell("cat '" + source_folder().string() + "/bench/model/cost/fitted_constants.cpp'").out,
+      " = ");
+  const auto fitted = figures_after(fit("constants"), " = ");
+  ASSERT_FALSE(fitted.empty());
+  ASSERT_EQ(fitted.size(), built_in.size());
+  for (std::size_t i = 0; i < fitted.size(); ++i)
+    EXPECT_NEAR(fitted[i] / built_in[i], 1, 0.05) << "constant " << i;
+}
+
+TEST_F(ModelFit, MeetsItsTargetsOnMachinesThatAreLeftOut) {
+#ifndef NDEBUG
+  GTEST_SKIP() << "takes minutes without optimisation";
+#endif
+  const std::string table = fit("validate");
+  const auto start = table.find("mean of the classes");
+  ASSERT_NE(start, std::string::npos);
+  const auto cells = split(std::string_view(table).substr(start), '|');
+  EXPECT_LE(std::stod(std::string(cells[2])), 15) << "mean error";
+  EXPECT_GE(std::stod(std::string(cells[5])), 80) << "points in range";
+  EXPECT_LE(std::stod(std::string(cells[6])), 1.8) << "median width";
+}
+
+}  // namespace
+}  // namespace busgauge::test

@@ -1,0 +1,316 @@
+#include <gmock/gmock.h>
+#include <rapidcheck.h>
+
+#include <cmath>
+
+#include "core/error.hpp"
+#include "model/catalog.hpp"
+#include "model/cost/algorithms.hpp"
+#include "model/expectation.hpp"
+#include "model/placement.hpp"
+#include "model/system_from_topology.hpp"
+#include "support/made_up_runs.hpp"
+
+namespace busgauge::test {
+namespace {
+
+using testing::HasSubstr;
+
+double large_bus_gbs(const CostCurve& curve, Collective collective, int ranks, Bytes bytes = gib) {
+  return bus_bandwidth(collective, bytes, ranks, curve(bytes).time).gbs();
+}
+
+TEST(CostModel, TakesThePathThatNcclWould) {
+  struct PathCase {
+    std::string system;
+    Footprint footprint;
+    LinkKind limit;
+  };
+  const std::string pro = "gpu: rtx-pro-6000, gpus_per_node: 8, ";
+  const std::vector<PathCase> cases{
+      {pro + "pcie: {cpu: amd}", {1, {0, 1}}, LinkKind::root_complex},
+      {pro + "pcie: {cpu: intel}", {1, {0, 1}}, LinkKind::host_memory},
+      {pro + "pcie: {cpu: amd}", {1, {0, 1, 2}}, LinkKind::host_memory},
+      {pro + "pcie: {p2p: on}", {1, {0, 1, 4, 5}}, LinkKind::sockets},
+      {pro + "pcie: {gpus_per_switch: 4}", {1, {0, 1, 2, 3}}, LinkKind::pcie_switch},
+      {pro + "pcie: {gpus_per_switch: 4}", {1, {2, 3, 4, 5}}, LinkKind::host_memory_sockets},
+      {pro + "pcie: {gpus_per_switch: 4, p2p: off}", {1, {0, 1}}, LinkKind::host_memory},
+      {"gpu: rtx-5090, gpus_per_node: 2", {1, {0, 1}}, LinkKind::host_memory},
+      {"gpu: h100-nvl, gpus_per_node: 4, nvlink: bridge", {1, {2, 3}}, LinkKind::bridge},
+      {"gpu: h100-nvl, gpus_per_node: 4, nvlink: bridge", {1, {1, 2}}, LinkKind::root_complex},
+      {"gpu: b200", {1, {0, 7}}, LinkKind::nvswitch},
+      {"gpu: h100-sxm, nodes: 4", {4, {0}}, LinkKind::rdma},
+      {"gpu: gb10, nodes: 2, network: {gpudirect: true}", {2, {0}}, LinkKind::staged_rdma},
+      {"gpu: h100-sxm, nodes: 2, network: {fabric: tcp}", {2, {0, 1}}, LinkKind::tcp},
+      {pro + "nodes: 2, network: {nics_per_node: 4, gbps: 400}",
+       {2, first_numbers(8)},
+       LinkKind::host_memory_sockets},
+  };
+  for (const auto& [system, footprint, limit] : cases) {
+    EXPECT_EQ(modelled_curve(system_of(system), Collective::all_gather, footprint)(gib).limited_by,
+              name_of(limit))
+        << system;
+  }
+}
+
+TEST(CostModel, MatchesThePublishedH200NvlFigures) {
+  const System system =
+      system_of("gpu: h200-nvl, gpus_per_node: 8, nvlink: {kind: bridge, domain: 4}, pcie: {cpu: intel}");
+  const auto bus = [&](const std::vector<int>& gpus) {
+    return large_bus_gbs(modelled_curve(system, Collective::all_reduce, {1, gpus}), Collective::all_reduce, 4,
+                         512 * mib);
+  };
+  EXPECT_NEAR(bus({0, 1, 2, 3}), 333, 0.15 * 333);
+  EXPECT_NEAR(bus({0, 1, 4, 5}), 30, 0.15 * 30);
+}
+
+TEST(CostModel, SplitsAMeshButNotASwitchAndSharesNicsAmongCopies) {
+  const auto rate = [](const std::string& system, const Footprint& footprint) {
+    const Links links = links_of(system_of(system), footprint, fitted_constants());
+    return (links.network ? links.network : links.nvlink).value_or(Link{}).datasheet.gbs();
+  };
+  EXPECT_DOUBLE_EQ(rate("gpu: h200-nvl, gpus_per_node: 4, nvlink: bridge", {1, {0, 1}}), 150);
+  EXPECT_DOUBLE_EQ(rate("gpu: h200-sxm", {1, {0, 1}}), 450);
+  const std::string two_nics = "gpu: h100-sxm, nodes: 2, network: {nics_per_node: 2, gbps: 400}";
+  EXPECT_DOUBLE_EQ(rate(two_nics, {2, {0}, 1}), 50);
+  EXPECT_DOUBLE_EQ(rate(two_nics, {2, {0}, 8}), 12.5);
+}
+
+TEST(CostModel, ChoosesTheAlgorithm) {
+  const System system = system_of("gpu: h100-sxm, nodes: 64");
+  const auto algorithm = [&](int ranks, Bytes bytes) {
+    return modelled_curve(system, Collective::all_reduce, packed_footprint(ranks, 8))(bytes).algorithm;
+  };
+  EXPECT_EQ(algorithm(4, gib), "ring");
+  EXPECT_EQ(algorithm(8, gib), "NVLS");
+  EXPECT_EQ(algorithm(16, 8 * gib), "NVLS tree");
+  EXPECT_EQ(algorithm(512, kib), "tree");
+  EXPECT_THROW(modelled_curve(system_of("gpu: h100-sxm"), Collective::all_reduce, {2, {0}}), InputError);
+}
+
+int any_below(int bound) { return *rc::gen::resize(100, rc::gen::inRange(0, bound)); }
+
+struct RandomCase {
+  System system;
+  Footprint footprint;
+  Collective collective;
+  Bytes bytes;
+
+  Estimate estimate() const { return modelled_curve(system, collective, footprint)(bytes); }
+};
+
+RandomCase random_cost_case() {
+  const auto names = catalog_names("gpus");
+  System system{.gpu = catalog_gpu(names[any_below(static_cast<int>(names.size()))]), .gpus_per_node = 8};
+  if (system.gpu.nvlinks > 0 && any_below(3) > 0) {
+    system.nvlink = {any_below(2) == 0 ? NvlinkKind::bridge : NvlinkKind::nvswitch, 2 << any_below(3),
+                     system.gpu.nvlinks};
+  }
+  system.pcie = {3 + any_below(3), 4 << any_below(3),
+                 1 + any_below(2), static_cast<CpuVendor>(any_below(3)),
+                 any_below(5),     static_cast<P2pMode>(any_below(3))};
+  system.network =
+      Network{static_cast<Fabric>(any_below(4)), 1 + any_below(16), 1.0 + any_below(800), any_below(2) == 0};
+  Footprint footprint{.nodes = any_below(2) == 0 ? 1 : 2 << any_below(10)};
+  const int mask = 1 + any_below(255);
+  for (int gpu = 0; gpu < 8; ++gpu) {
+    if ((mask >> gpu & 1) != 0) footprint.local_gpus.push_back(gpu);
+  }
+  footprint.copies = 1 + any_below(8 / static_cast<int>(footprint.local_gpus.size()));
+  if (footprint.ranks() == 1) footprint.nodes = 2;
+  return {system, footprint, static_cast<Collective>(any_below(7)),
+          static_cast<Bytes>(std::exp2(any_below(3600) / 100.0))};
+}
+
+// rc::check draws 100 cases.
+void check_many_cost_cases(void (*property)(const RandomCase&)) {
+  EXPECT_TRUE(rc::check([property] {
+    for (int i = 0; i < 10; ++i) property(random_cost_case());
+  }));
+}
+
+TEST(CostModelProperty, MoreBytesNeverTakeLessTime) {
+  check_many_cost_cases([](const RandomCase& smaller) {
+    RandomCase larger = smaller;
+    larger.bytes += Bytes{1} << any_below(32);
+    const Estimate a = smaller.estimate();
+    const Estimate b = larger.estimate();
+    RC_ASSERT(a.low.count() > 0 && a.low <= a.time && a.time <= a.high && std::isfinite(a.high.count()));
+    RC_ASSERT(a.time <= b.time && a.low <= b.low && a.high <= b.high);
+  });
+}
+
+TEST(CostModelProperty, AFasterLinkIsNeverSlower) {
+  check_many_cost_cases([](const RandomCase& slower) {
+    std::vector faster(5, slower);
+    faster[0].system.pcie.generation += 1;
+    faster[1].system.pcie.lanes *= 2;
+    faster[2].system.gpu.nvlink_rate = slower.system.gpu.nvlink_rate * 1.5;
+    Network network = slower.system.network.value_or(Network{});
+    faster[3].system.network =
+        Network{network.fabric, network.nics_per_node, network.gbps * 1.5, network.gpudirect};
+    network.nics_per_node += 1;
+    faster[4].system.network = network;
+    for (const RandomCase& each : faster)
+      RC_ASSERT(each.estimate().time <= slower.estimate().time * (1 + 1e-12));
+  });
+}
+
+// Whatever the algorithm, a GPU must receive what it lacks, and so must a node. The rates are the
+// datasheets'.
+TEST(CostModelProperty, NoLinkCarriesMoreThanItsRate) {
+  check_many_cost_cases([](const RandomCase& each) {
+    const System& system = each.system;
+    const double ranks = each.footprint.ranks();
+    const auto local = static_cast<double>(each.footprint.local_gpus.size());
+    const bool chunked = traits_of(each.collective).chunked;
+    const double seconds_a_gigabyte =
+        each.estimate().low.count() * 1e9 / static_cast<double>(each.bytes) * (1 + 1e-9);
+    const double slot_gbs = std::ldexp(63.01, system.pcie.generation - 5) * system.pcie.lanes / 16;
+    const double nvlink_gbs = system.gpu.nvlink_rate.gbs() * system.nvlink.links;
+    const double into_a_gpu = nvlink_gbs + slot_gbs;
+    RC_ASSERT((chunked ? (ranks - 1) / ranks : 1) / seconds_a_gigabyte <= into_a_gpu);
+    if (each.footprint.nodes == 1) return;
+    const Network network = system.network.value_or(Network{});
+    const double into_a_node = each.footprint.copies * (chunked ? (ranks - local) / ranks : 1);
+    RC_ASSERT(into_a_node / seconds_a_gigabyte <= network.nics_per_node * network.gbps / 8);
+  });
+}
+
+CostCurve priced(const std::vector<busgauge::Run>& runs, const Footprint& footprint,
+                 Collective collective = Collective::all_reduce, const std::optional<System>& hardware = {}) {
+  return measured_cluster("lab", runs, hardware).cost->curve(collective, footprint);
+}
+
+TEST(MeasuredPricing, InterpolatesLogLogAndLabelsWhatItExtrapolates) {
+  busgauge::Run run = run_on_nodes(1, 2);
+  add_flat_curve(run, {0, 1}, 10);
+  run.points.resize(2);
+  run.points[0].time.median = from_us(100);
+  run.points[1].time.median = from_us(225);
+  const CostCurve curve = priced({run}, {1, {0, 1}});
+  const std::vector<std::tuple<Bytes, double, Basis>> cases{{mib, 100, Basis::measured},
+                                                            {2 * mib, 150, Basis::measured},
+                                                            {4 * mib, 225, Basis::measured},
+                                                            {8 * mib, 450, Basis::extrapolated},
+                                                            {mib / 4, 68.75, Basis::extrapolated}};
+  for (const auto& [bytes, time_us, basis] : cases) {
+    EXPECT_NEAR(to_us(curve(bytes).time), time_us, 1e-6) << bytes;
+    EXPECT_EQ(curve(bytes).basis, basis) << bytes;
+  }
+}
+
+TEST(MeasuredPricing, UsesTheSlowestGroupThatLiesAlike) {
+  busgauge::Run run = run_on_nodes(1, 8);
+  run.topology.nodes = {bridged_h200_node()};
+  add_flat_curve(run, {0, 1, 2, 3}, 300);
+  add_flat_curve(run, {4, 5, 6, 7}, 200);
+  add_flat_curve(run, {0, 1, 4, 5}, 20);
+  const auto bus = [&](const std::vector<int>& gpus) {
+    return large_bus_gbs(priced({run}, {1, gpus}), Collective::all_reduce, 4);
+  };
+  EXPECT_NEAR(bus({0, 1, 2, 3}), 200, 1);
+  EXPECT_NEAR(bus({2, 3, 6, 7}), 20, 0.1);
+  EXPECT_EQ(priced({run}, {1, {0, 1, 2, 3}, 2})(gib).basis, Basis::measured);
+  EXPECT_EQ(priced({run}, {1, first_numbers(8)})(gib).basis, Basis::extrapolated);
+  EXPECT_EQ(measured_cluster("lab", {run}, {}).nvlink_domain, 4);
+}
+
+TEST(MeasuredPricing, CarriesARingToOtherCountsButNotToOtherLinks) {
+  busgauge::Run run;
+  add_flat_curve(run, first_numbers(8), 40);
+  const CostCurve gather = priced({run}, {1, first_numbers(4)}, Collective::all_gather);
+  EXPECT_NEAR(large_bus_gbs(gather, Collective::all_gather, 4), 40, 0.1);
+  EXPECT_EQ(gather(64 * mib).basis, Basis::extrapolated);
+  EXPECT_THAT(
+      [&] {
+        priced({run}, {2, first_numbers(8)});
+      },
+      testing::ThrowsMessage<InputError>(HasSubstr("16 ranks on 2 nodes")));
+  EXPECT_THROW(priced({run}, {1, first_numbers(8)}, Collective::all_to_all), InputError);
+}
+
+TEST(MeasuredPricing, OneMeasuredNodePredictsSixteen) {
+  const System system =
+      system_of("gpu: rtx-pro-6000, gpus_per_node: 8, nodes: 16, network: {nics_per_node: 4, gbps: 400}");
+  for (const double measured_gbs : {9.0, 35.0}) {
+    busgauge::Run run = run_on_nodes(1, 8);
+    add_flat_curve(run, first_numbers(8), measured_gbs);
+    const CostCurve curve = priced({run}, {16, first_numbers(8)}, Collective::all_reduce, system);
+    EXPECT_NEAR(large_bus_gbs(curve, Collective::all_reduce, 128, 4 * gib), measured_gbs,
+                0.06 * measured_gbs);
+    EXPECT_EQ(curve(gib).basis, Basis::modelled);
+    EXPECT_EQ(priced({run}, {1, first_numbers(8)}, Collective::all_reduce, system)(gib).basis,
+              Basis::measured);
+  }
+}
+
+TEST(MeasuredPricing, MarksHostNumbersAndRefusesWrongDataAndMixtures) {
+  busgauge::Run gpu = run_on_nodes(1, 8);
+  gpu.topology.nodes = {bridged_h200_node()};
+  add_flat_curve(gpu, {0, 1}, 5);
+  busgauge::Run host = gpu;
+  host.backend = Backend::mpi;
+  EXPECT_THAT(measured_cluster("lab", {host}, {}).caveat, HasSubstr("host memory"));
+  EXPECT_FALSE(measured_cluster("lab", {host}, {}).hardware);
+  EXPECT_THROW(measured_cluster("lab", {gpu, host}, {}), InputError);
+  EXPECT_THROW(measured_cluster("lab", {run_on_nodes(1, 2)}, {}), InputError);
+  gpu.points.back().check = DataCheck::failed;
+  EXPECT_THROW(measured_cluster("lab", {gpu}, {}), InputError);
+}
+
+TEST(SystemFromTopology, ReadsDomainsNicsAndInterleavedPairs) {
+  Node node = bridged_h200_node();
+  const Nic fast{.link_layer = LinkLayer::roce, .rate = Bandwidth::from_gbps(400)};
+  node.nics = {fast, fast, Nic{.link_layer = LinkLayer::ethernet, .rate = Bandwidth::from_gbps(1)}};
+  EXPECT_EQ(describe(system_from_topology({{node, node}}).value_or(System{})),
+            "2 nodes of 8 x H200 NVL, NVLink bridges of 4, PCIe Gen5 x16, 2 GPUs a switch, 2 sockets, 2 x "
+            "400 Gb/s RoCE");
+  const Node board = node_wired_by("NVIDIA H200", 8, [](int, int) { return Path{PathKind::nvlink, 18}; });
+  EXPECT_EQ(system_from_topology({{board}}).value_or(System{}).nvlink.kind, NvlinkKind::nvswitch);
+  const Node pairs = node_wired_by("A100", 4, [](int a, int b) {
+    return a % 2 == b % 2 ? Path{PathKind::nvlink, 12} : Path{PathKind::node};
+  });
+  EXPECT_THAT(seats_of(pairs), testing::ElementsAre(0, 2, 1, 3));
+  EXPECT_FALSE(system_from_topology({{pairs}}));
+}
+
+TEST(GpuCatalog, KnowsTheDriversNames) {
+  const std::vector<std::pair<const char*, const char*>> cases{
+      {"NVIDIA H200", "h200-sxm"},
+      {"NVIDIA H200 NVL", "h200-nvl"},
+      {"NVIDIA H100 80GB HBM3", "h100-sxm"},
+      {"A100-SXM4-40GB", "a100-sxm-40gb"},
+      {"NVIDIA A100 80GB PCIe", "a100-pcie"},
+      {"NVIDIA A10G", "a10g"},
+      {"NVIDIA RTX PRO 6000 Blackwell Server Edition", "rtx-pro-6000"},
+      {"NVIDIA RTX PRO 6000 Blackwell Max-Q Workstation Edition", "rtx-pro-6000-max-q"},
+      {"NVIDIA GB200", ""},
+      {"NVIDIA H100 80GB HBM3 MIG 1g.10gb", ""}};
+  for (const auto& [driver, name] : cases)
+    EXPECT_EQ(gpu_from_driver_name(driver).value_or(GpuSpec{}).name, name) << driver;
+}
+
+TEST(ExpectedGroups, ReadRanksAsMembersOrCountsAndDeriveScopes) {
+  const Cluster cluster =
+      modelled_cluster(system_of("gpu: h200-nvl, gpus_per_node: 8, nodes: 2, nvlink: bridge"));
+  const auto names = [](const std::vector<PlacedGroup>& groups) {
+    std::string text;
+    for (const PlacedGroup& group : groups) text += group.name + ";";
+    return text;
+  };
+  const std::vector<std::pair<const char*, const char*>> cases{
+      {"0,1,4,5", "gpu 0-1,4-5;"},  {"4-7", "gpu 4-7;"}, {"4,5,6,7", "gpu 4-7;"},
+      {"0,8", "gpu 0 of 2 nodes;"}, {"4", "gpu 0-3;"},   {"2,4,16", "gpu 0-1;gpu 0-3;gpu 0-7 of 2 nodes;"},
+      {"64", "gpu 0-7 of 8 nodes;"}};
+  for (const auto& [list, expected] : cases) EXPECT_EQ(names(groups_of_ranks(cluster, list)), expected);
+  for (const char* list : {"0", "1", "0,16", "0,0", "0,1,8", "3-1", "-2", "17", "", "a"}) {
+    EXPECT_THROW(groups_of_ranks(cluster, list), InputError) << list;
+  }
+  EXPECT_EQ(names(groups_of_scope(cluster, Scope::nvlink)), "gpu 0-3;");
+  EXPECT_EQ(names(groups_of_scope(cluster, Scope::pcie)), "gpu 0,4 (across sockets);");
+  EXPECT_EQ(names(groups_of_scope(cluster, Scope::pairs)), "gpu 0-1;gpu 0,4;gpu 0-7 of 2 nodes;");
+}
+
+}  // namespace
+}  // namespace busgauge::test
