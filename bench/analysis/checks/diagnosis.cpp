@@ -11,7 +11,7 @@ std::string unmet_need(Needs needs, const JobFacts& job) {
     return std::ranges::any_of(host.node.nics, [](const Nic& nic) { return is_rdma(nic.link_layer); });
   };
   if ((needs == Needs::gpus || needs == Needs::gpus_and_rdma) && job.backend != Backend::nccl)
-    return "no GPU in this job";
+    return "no GPU in use";
   if ((needs == Needs::rdma || needs == Needs::gpus_and_rdma) && std::ranges::none_of(job.hosts, has_rdma))
     return "no RDMA device";
   return "";

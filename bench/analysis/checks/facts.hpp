@@ -33,7 +33,7 @@ struct IommuGroup {
 // Gathered once a host.
 struct HostFacts {
   Node node;
-  std::vector<GpuStatus> statuses;          // one for each of Node::gpus, before the job used them
+  std::vector<GpuStatus> statuses;          // before the job used the GPUs
   std::vector<NetInterface> interfaces;     // in the kernel's order
   std::string name_address;                 // of the host's own name in /etc/hosts
   std::map<std::string, IommuGroup> iommu;  // of GPUs, by bus id
@@ -97,12 +97,11 @@ struct ProcessFacts {
   }
 };
 
+// Two GPUs between which a direct copy was made.
 struct PeerCopy {
   std::size_t host = 0;
   int from = 0;  // indices into Node::gpus
   int to = 0;
-  bool peer_access = false;
-  bool intact = true;
 };
 
 struct JobFacts {
@@ -112,6 +111,8 @@ struct JobFacts {
   bool share_gpu = false;
   int nccl_version = 0;  // 22809 is 2.28.9
   std::vector<PeerCopy> peer_copies;
+  // When TCP fails on NCCL's choice: an interface of each host over which it was seen to work.
+  std::vector<NetInterface> working_interfaces;
 
   const HostFacts& host_of(const ProcessFacts& process) const { return hosts[process.host]; }
   const std::string& host_name(const ProcessFacts& process) const { return host_of(process).node.host; }

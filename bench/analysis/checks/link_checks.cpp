@@ -84,16 +84,9 @@ void check_iommu(const JobFacts& job, Evidence& evidence) {
   }
 }
 
+// The copies themselves report wrong data; this adds the one setting that invites it.
 void check_peer_copies(const JobFacts& job, Evidence& evidence) {
-  if (job.peer_copies.empty()) evidence.cannot_tell("no copy between two GPUs was made");
-  for (const PeerCopy& copy : job.peer_copies) {
-    if (copy.intact) continue;
-    evidence.on_host(
-        Severity::fault, job.hosts[copy.host].node.host, "P2P",
-        fmt::format("a peer copy from gpu {} to gpu {} reported success and delivered wrong data.", copy.from,
-                    copy.to),
-        "export NCCL_P2P_DISABLE=1  # until ACS is off, iommu=pt is set and the driver is the stock one");
-  }
+  if (job.peer_copies.empty()) evidence.cannot_tell("no two GPUs have peer access");
   for (const ProcessFacts& process : job.processes) {
     const std::string protocols = process.setting("NCCL_PROTO");
     if (!admits_ll128(protocols) || !has_pcie_peers(job.host_of(process).node)) continue;

@@ -4,6 +4,7 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
+#include <set>
 
 #include "core/shell.hpp"
 #include "core/text.hpp"
@@ -41,6 +42,19 @@ std::vector<const NetInterface*> interfaces_in_list(const HostFacts& host, std::
   return found;
 }
 
+// A call to an address that the caller has too never leaves its host.
+bool has_distinct_addresses(const JobFacts& job, const InterfacePlan& plan) {
+  std::map<std::string, std::size_t> owners;
+  for (std::size_t host = 0; host < plan.size(); ++host) owners[plan[host].address] = host;
+  for (std::size_t host = 0; host < plan.size(); ++host) {
+    for (const NetInterface& each : job.hosts[host].interfaces) {
+      const auto owner = owners.find(each.address);
+      if (owner != owners.end() && owner->second != host) return false;
+    }
+  }
+  return true;
+}
+
 }  // namespace
 
 std::vector<const NetInterface*> nccl_interfaces(const HostFacts& host, const ProcessFacts& process) {
@@ -69,9 +83,40 @@ std::vector<const NetInterface*> plausible_interfaces(const HostFacts& host) {
   return found;
 }
 
-std::string interface_fix(const std::string& name) {
-  return fmt::format("{} GLOO_SOCKET_IFNAME={}", export_line("NCCL_SOCKET_IFNAME", "=" + name),
-                     shell_quote(name));
+InterfacePlan chosen_interfaces(const JobFacts& job) {
+  InterfacePlan plan;
+  for (const ProcessFacts& process : job.processes) {
+    if (process.host != plan.size()) continue;
+    const std::vector<const NetInterface*> chosen = nccl_interfaces(job.host_of(process), process);
+    if (chosen.empty() || (chosen.front()->loopback && job.several_hosts())) return {};
+    plan.push_back(*chosen.front());
+  }
+  return has_distinct_addresses(job, plan) ? plan : InterfacePlan{};
+}
+
+std::vector<InterfacePlan> common_interfaces(const JobFacts& job) {
+  std::vector<InterfacePlan> plans;
+  std::set<std::string> taken;  // names on the first host
+  for (const auto key : {&NetInterface::subnet, &NetInterface::name}) {
+    for (const NetInterface* model : plausible_interfaces(job.hosts.front())) {
+      InterfacePlan plan;
+      for (const HostFacts& host : job.hosts) {
+        const std::vector<const NetInterface*> own = plausible_interfaces(host);
+        const auto match = std::ranges::find(own, model->*key, key);
+        if (match != own.end()) plan.push_back(**match);
+      }
+      const bool usable = plan.size() == job.hosts.size() && has_distinct_addresses(job, plan);
+      if (usable && taken.insert(model->name).second) plans.push_back(std::move(plan));
+    }
+  }
+  return plans;
+}
+
+std::string interface_fix(const InterfacePlan& plan) {
+  std::set<std::string> names;
+  for (const NetInterface& each : plan) names.insert(each.name);
+  const std::string fix = export_line("NCCL_SOCKET_IFNAME", fmt::format("={}", fmt::join(names, ",")));
+  return names.size() == 1 ? fix + " GLOO_SOCKET_IFNAME=" + shell_quote(*names.begin()) : fix;
 }
 
 std::string rdma_device_of(const Nic& port) { return port.name.substr(0, port.name.find(':')); }

@@ -18,8 +18,17 @@ bool is_private_interface(const std::string& name);
 // The addresses that might serve instead: running, and neither loopback nor private. IPv4 comes first.
 std::vector<const NetInterface*> plausible_interfaces(const HostFacts& host);
 
-// Makes NCCL and PyTorch's Gloo use exactly this interface.
-std::string interface_fix(const std::string& name);
+// An interface of each host, in the order of JobFacts::hosts.
+using InterfacePlan = std::vector<NetInterface>;
+
+// NCCL's choice, going by each host's first process; empty if some host could not be called on it.
+InterfacePlan chosen_interfaces(const JobFacts& job);
+
+// Plausible interfaces that share a subnet or a name across all hosts, those in one subnet first.
+std::vector<InterfacePlan> common_interfaces(const JobFacts& job);
+
+// Makes NCCL, and PyTorch's Gloo where the names are alike, use exactly these interfaces.
+std::string interface_fix(const InterfacePlan& plan);
 
 // "mlx4_0" for the port "mlx4_0:2".
 std::string rdma_device_of(const Nic& port);

@@ -10,10 +10,10 @@
 namespace busgauge {
 namespace {
 
-std::string better_interface_fix(const HostFacts& host, const std::string& chosen) {
-  for (const NetInterface* other : plausible_interfaces(host)) {
-    if (other->name != chosen) return interface_fix(other->name);
-  }
+std::string better_interface_fix(const JobFacts& job, const HostFacts& host) {
+  if (!job.working_interfaces.empty()) return interface_fix(job.working_interfaces);
+  const std::vector<const NetInterface*> others = plausible_interfaces(host);
+  if (!others.empty()) return interface_fix({*others.front()});
   return "ip -brief address  # find the interface that reaches the other hosts; containers need host "
          "networking";
 }
@@ -31,7 +31,7 @@ void note_no_interface(const JobFacts& job, const ProcessFacts& process, Evidenc
       fmt::format("NCCL_SOCKET_IFNAME={} matches no running interface with an address on {}, so NCCL "
                   "cannot start.",
                   wanted, job.host_name(process)),
-      better_interface_fix(job.host_of(process), ""));
+      better_interface_fix(job, job.host_of(process)));
 }
 
 // NCCL's socket transport spreads data over every interface that matches, not only the first.
@@ -45,8 +45,25 @@ void note_private_data_paths(const JobFacts& job, const ProcessFacts& process,
         Severity::warning, host.node.host, each->name,
         fmt::format("NCCL may send over {} ({}), which by its name is a container bridge or a VPN.",
                     each->name, each->address),
-        better_interface_fix(host, each->name));
+        better_interface_fix(job, host));
   }
+}
+
+using AddressOwners = std::map<std::string, std::vector<std::size_t>>;
+
+// Why other hosts cannot reach the process on this interface; empty if nothing speaks against it.
+std::string interface_flaw(const JobFacts& job, std::size_t host, const NetInterface& chosen,
+                           const AddressOwners& owners) {
+  if (chosen.loopback) return "it is the loopback interface";
+  for (const std::size_t owner : owners.at(chosen.address)) {
+    if (owner != host)
+      return job.hosts[owner].node.host + " has the same address, as with a container bridge";
+  }
+  if (job.working_interfaces.empty() || job.working_interfaces[host].name == chosen.name) return "";
+  if (is_private_interface(chosen.name)) return "it is a container bridge or a VPN, and the calls failed";
+  const HostFacts& other = job.hosts[host == 0 ? 1 : 0];
+  const bool shared = std::ranges::count(other.interfaces, chosen.subnet, &NetInterface::subnet) > 0;
+  return shared ? "" : fmt::format("{} is not in its subnet, and the calls failed", other.node.host);
 }
 
 bool is_loopback_address(const std::string& address) {
@@ -69,7 +86,7 @@ void check_name_resolution(const JobFacts& job, const HostFacts& host, Evidence&
 }  // namespace
 
 void check_interface(const JobFacts& job, Evidence& evidence) {
-  std::map<std::string, std::vector<std::size_t>> owners;  // hosts, by address
+  AddressOwners owners;
   for (std::size_t host = 0; host < job.hosts.size(); ++host) {
     for (const NetInterface& each : job.hosts[host].interfaces) owners[each.address].push_back(host);
   }
@@ -80,20 +97,19 @@ void check_interface(const JobFacts& job, Evidence& evidence) {
     if (chosen.empty() || !job.several_hosts()) continue;
 
     const NetInterface& first = *chosen.front();
-    const std::vector<std::size_t>& holders = owners.at(first.address);
-    const auto twin =
-        std::ranges::find_if(holders, [&](std::size_t holder) { return holder != process.host; });
-    if (!first.loopback && twin == holders.end()) {
+    const std::string flaw = interface_flaw(job, process.host, first, owners);
+    if (flaw.empty()) {
       note_private_data_paths(job, process, chosen, evidence);
       continue;
     }
-    const std::string flaw =
-        first.loopback ? "it is the loopback interface"
-                       : job.hosts[*twin].node.host + " has the same address, as with a container bridge";
+    const std::string proof =
+        job.working_interfaces.empty()
+            ? ""
+            : fmt::format(" TCP works both ways over {}.", job.working_interfaces[process.host].name);
     evidence.on_host(Severity::fault, host.node.host, first.name,
-                     fmt::format("NCCL would start up on {} ({}), where other hosts cannot reach it: {}.",
-                                 first.name, first.address, flaw),
-                     better_interface_fix(host, first.name));
+                     fmt::format("NCCL would start up on {} ({}), where other hosts cannot reach it: {}.{}",
+                                 first.name, first.address, flaw, proof),
+                     better_interface_fix(job, host));
   }
 }
 

@@ -74,7 +74,7 @@ void check_geforce(const JobFacts& job, Evidence& evidence) {
   for (const PeerCopy& copy : job.peer_copies) {
     const Node& node = job.hosts[copy.host].node;
     const auto from = static_cast<std::size_t>(copy.from);
-    if (!copy.peer_access || from >= node.gpus.size() || !is_geforce(node.gpus[from].name)) continue;
+    if (from >= node.gpus.size() || !is_geforce(node.gpus[from].name)) continue;
     if (path_between(node, copy.from, copy.to).kind == PathKind::nvlink) continue;
     evidence.on_host(Severity::warning, node.host, "P2P",
                      "GeForce cards offer peer access over PCIe, which suggests a patched driver. Those can "

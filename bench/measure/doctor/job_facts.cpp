@@ -1,0 +1,79 @@
+#include "measure/doctor/job_facts.hpp"
+
+#include <algorithm>
+#include <cstdlib>
+
+#include "core/numbers.hpp"
+#include "core/topology_json.hpp"
+#include "measure/agreement.hpp"
+#include "measure/doctor/host_facts.hpp"
+
+namespace busgauge {
+
+// Nodes and devices are left out: every process has them already.
+BUSGAUGE_JSON(NetInterface, name, address, subnet, running, loopback, mtu, rate)
+BUSGAUGE_JSON(IommuGroup, number, type)
+BUSGAUGE_JSON(HostFacts, statuses, interfaces, name_address, iommu, peer_memory_module, virtual_machine, cpus)
+BUSGAUGE_JSON(VerbsFacts, library_loads, opened, registers)
+BUSGAUGE_JSON(FolderSpace, path, free, file_system)
+BUSGAUGE_JSON(CpuFacts, cores, threads, numa_nodes, quota)
+BUSGAUGE_JSON(ProcessFacts, boot_id, settings, verbs, memlock_limit, shared_memory, folders, cpu)
+
+namespace {
+
+// 22809 from "2.28.9".
+int nccl_version_code(const Run& setup) {
+  const auto version = setup.versions.find("nccl");
+  if (version == setup.versions.end()) return 0;
+  int code = 0;
+  for (const std::string_view part : split(version->second, '.'))
+    code = 100 * code + leading_number<int>(part).value_or(0);
+  return code;
+}
+
+ProcessFacts own_process_facts() {
+  ProcessFacts facts = read_process_facts();
+  facts.settings = effective_settings();
+  for (const char* name : {"NCCL_HOSTID", "NCCL_COMM_ID"}) {
+    if (const char* value = std::getenv(name)) facts.settings[name] = value;
+  }
+  return facts;
+}
+
+std::vector<HostFacts> gather_host_facts(Fleet& fleet, const Run& setup) {
+  const std::vector<Json> answers = fleet.ask([&setup](Device& device, int rank) {
+    const int node = setup.ranks[rank].node;
+    if (std::ranges::find(setup.ranks, node, &Rank::node) != setup.ranks.begin() + rank) return Json();
+    HostFacts facts = read_host_facts(setup.topology.nodes[node]);
+    facts.statuses = device.survey_host().statuses;
+    return Json(facts);
+  });
+  std::vector<HostFacts> hosts;
+  for (const Json& answer : answers) {
+    if (answer.is_null()) continue;
+    const Node& node = setup.topology.nodes[hosts.size()];
+    hosts.emplace_back(answer.get<HostFacts>()).node = node;
+  }
+  return hosts;
+}
+
+}  // namespace
+
+JobFacts gather_job_facts(Fleet& fleet, const Run& setup) {
+  JobFacts job{.hosts = gather_host_facts(fleet, setup),
+               .processes = exchange(fleet.team(), own_process_facts()),
+               .backend = fleet.backend(),
+               .nccl_version = nccl_version_code(setup)};
+  for (std::size_t rank = 0; rank < setup.ranks.size(); ++rank) {
+    const DeviceInfo& device = fleet.ranks()[rank].device;
+    ProcessFacts& process = job.processes[fleet.ranks()[rank].process];
+    process.host = setup.ranks[rank].node;
+    if (job.backend != Backend::nccl) continue;
+    process.devices.push_back({device.name, device.uuid, setup.ranks[rank].local, device.free_memory,
+                               device.total_memory, device.compute_capability, device.host_memory,
+                               device.dma_buf});
+  }
+  return job;
+}
+
+}  // namespace busgauge

@@ -1,0 +1,91 @@
+#pragma once
+
+// The rungs that move data, on one set of workers. Every process makes each call and gets the same answer.
+
+#include <chrono>
+#include <functional>
+#include <optional>
+
+#include "analysis/checks/causes.hpp"
+#include "measure/fleet.hpp"
+#include "measure/launch/session.hpp"
+
+namespace busgauge {
+
+// How long a GPU worker may take. Host backends have only the watchdog.
+struct StepLimits {
+  Seconds start_up;
+  Seconds step;
+  std::optional<std::chrono::steady_clock::time_point> end;  // of all steps together
+
+  static StepLimits within(Seconds timeout);
+};
+
+// Thrown on every process alike.
+class WrongDataError : public RunError {
+ public:
+  using RunError::RunError;
+};
+
+// How a rung failed. The workers are of no further use.
+struct Setback {
+  Rung rung = Rung::start_up;
+  std::string symptom;                // a sentence
+  std::vector<RankFailure> failures;  // none for wrong data or a refusal
+};
+
+class Traffic {
+ public:
+  // Starts the workers without waiting for them.
+  Traffic(Session& session, DeviceOptions options, StepLimits limits);
+
+  // Runs `steps`, which may make the calls below.
+  std::optional<Setback> attempt(Rung rung, const std::function<void()>& steps);
+
+  // Opens the fleet and takes the rungs from start-up to `last`.
+  std::optional<Setback> climb_to(Rung last);
+
+  // Names the next step for the watchdog and sets its deadline.
+  void begin(Phase phase, bool starts_up = false);
+
+  void open();
+  void reserve();
+  void start_up();
+  void collectives();
+  void communicators();
+
+  Connection connect(std::vector<Group> groups, const std::string& name);
+  void disconnect(const Connection& connection);
+
+  // Checked all_reduces on all groups at once: a point for each, in their order.
+  std::vector<Point> measure(const Connection& connection, Bytes bytes, int samples);
+  Point measure_world(Bytes bytes, int samples) { return measure(world_, bytes, samples).front(); }
+
+  Fleet& fleet() { return fleet_; }
+  const Group& world() const { return world_.groups.front(); }
+  Bytes reserved_bytes() const { return reserved_bytes_; }
+  Bytes large_bytes() const { return large_bytes_; }  // as much as the links move in a fraction of a second
+
+ private:
+  WaveSample all_reduce(const Connection& connection, Bytes bytes, bool trace = false);
+  void run_beside_world(const Connection& connection, Bytes bytes);
+
+  Session& session_;
+  StepLimits limits_;
+  Fleet fleet_;
+  Phase phase_;
+  Connection world_;
+  std::map<CommunicatorId, std::string> names_;
+  Bytes reserved_bytes_ = 0;
+  Bytes large_bytes_ = 0;
+  std::uint64_t samples_taken_ = 0;
+};
+
+// The ranks of each host, in the order of their first ranks.
+std::vector<std::vector<int>> ranks_of_hosts(const Fleet& fleet);
+
+// A group for each pair, of the ranks of both its parts.
+std::vector<Group> pair_groups(const std::vector<std::vector<int>>& parts,
+                               const std::vector<std::pair<std::size_t, std::size_t>>& pairs);
+
+}  // namespace busgauge

@@ -1,0 +1,234 @@
+#include <gmock/gmock.h>
+#include <gtest/gtest.h>
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include "analysis/checks/diagnosis.hpp"
+#include "analysis/checks/nccl_choice.hpp"
+#include "support/process.hpp"
+
+namespace busgauge {
+namespace {
+
+// Two GPUs on PCIe and two RoCE rails a host, one process for each GPU.
+JobFacts healthy_facts(std::size_t hosts) {
+  JobFacts job{.backend = Backend::nccl, .nccl_version = 22809};
+  for (std::size_t number = 0; number < hosts; ++number) {
+    HostFacts host{.node = {.host = fmt::format("node{}", number), .cpu_vendor = "intel"},
+                   .peer_memory_module = true,
+                   .cpus = 64};
+    host.name_address = fmt::format("10.0.0.{}", number + 1);
+    host.interfaces = {{"lo", "127.0.0.1", "127.0.0.0/8", true, true, 65536},
+                       {"eth0", host.name_address, "10.0.0.0/24", true, false, 1500},
+                       {"docker0", "172.17.0.1", "172.17.0.0/16", true, false, 1500}};
+    for (const int i : {0, 1}) {
+      const std::string address = fmt::format("10.{}.0.{}", i + 1, number + 1);
+      const std::string interface = fmt::format("rail{}", i);
+      const std::string bus_id = fmt::format("0000:{}1:00.0", i);
+      const std::string uuid = fmt::format("GPU-{}-{}", number, i);
+      host.interfaces.push_back({interface, address, fmt::format("10.{}.0.0/24", i + 1), true, false, 9000});
+      host.node.nics.push_back({.name = fmt::format("mlx5_{}", i),
+                                .interface = interface,
+                                .bus_id = fmt::format("0000:{}2:00.0", i),
+                                .pcie = {5, 16, 5, 16},
+                                .link_layer = LinkLayer::roce,
+                                .active = true,
+                                .mtu = 9000,
+                                .gids = {{0, "fe80::1", "IB/RoCE v1"},
+                                         {1, "fe80::1", "RoCE v2"},
+                                         {2, "::ffff:" + address, "IB/RoCE v1"},
+                                         {3, "::ffff:" + address, "RoCE v2"}}});
+      host.node.gpus.push_back({.name = "NVIDIA H200 NVL",
+                                .uuid = uuid,
+                                .bus_id = bus_id,
+                                .numa_node = i,
+                                .pcie = {5, 16, 5, 16},
+                                .nvlinks = 0,
+                                .to_gpus = {{PathKind::sys}, {PathKind::sys}},
+                                .to_nics = {{PathKind::pix}, {PathKind::pix}}});
+      host.statuses.push_back({.bus_id = bus_id, .throttle_reasons = std::vector<std::string>{"power cap"}});
+      host.iommu[bus_id] = {std::to_string(i), "identity"};
+      job.processes.push_back({.host = number,
+                               .boot_id = host.node.host,
+                               .devices = {{"NVIDIA H200 NVL", uuid, i, 139 * gib, 140 * gib, 90}},
+                               .verbs = {true, {"mlx5_0", "mlx5_1"}, true},
+                               .shared_memory = FolderSpace{"/dev/shm", 8 * gib, 1},
+                               .folders = {{"/data", 8 * gib, 2}},
+                               .cpu = {32, 64, {0, 1}}});
+      job.peer_copies.push_back({number, i, 1 - i});
+    }
+    job.hosts.push_back(std::move(host));
+  }
+  return job;
+}
+
+Diagnosis diagnose_facts(const JobFacts& job) {
+  Diagnosis diagnosis;
+  for (const Rung rung : all_values<Rung>()) diagnosis.check(rung, job);
+  return diagnosis;
+}
+
+void set_on_all_ranks(JobFacts& job, const std::string& name, const std::string& value) {
+  for (ProcessFacts& process : job.processes) process.settings[name] = value;
+}
+
+void fit_gpus(JobFacts& job, const std::string& name, int capability, int nvlinks = 0) {
+  for (ProcessFacts& process : job.processes) {
+    process.devices[0].name = name;
+    process.devices[0].compute_capability = capability;
+    Gpu& gpu = job.hosts[process.host].node.gpus[static_cast<std::size_t>(process.devices[0].index)];
+    gpu.name = name;
+    gpu.nvlinks = nvlinks;
+    if (nvlinks > 0) gpu.to_gpus = {{PathKind::nvlink, nvlinks}, {PathKind::nvlink, nvlinks}};
+  }
+}
+
+void unplug_spare_port(JobFacts& job, std::size_t host) {
+  job.hosts[host].node.nics[1].active = false;
+  job.hosts[host].node.nics[1].gids.resize(2);
+  job.hosts[host].interfaces.pop_back();
+}
+
+struct FactsCase {
+  const char* name;
+  std::size_t hosts;
+  void (*change)(JobFacts&);
+  const char* findings;   // "severity subject", joined by "; "
+  const char* text = "";  // somewhere in their messages and fixes
+};
+
+// clang-format off
+const FactsCase facts_cases[] = {
+    {"healthy", 3, [](JobFacts&) {}, ""},
+    {"healthy alone", 1, [](JobFacts&) {}, ""},
+    {"bridge everywhere", 3, [](JobFacts& j) { set_on_all_ranks(j, "NCCL_SOCKET_IFNAME", "docker"); }, "fault docker0", "NCCL_SOCKET_IFNAME='=eth0'"},
+    {"bridge inside one host", 1, [](JobFacts& j) { set_on_all_ranks(j, "NCCL_SOCKET_IFNAME", "docker"); }, ""},
+    {"loopback", 2, [](JobFacts& j) { set_on_all_ranks(j, "NCCL_SOCKET_IFNAME", "lo"); }, "fault lo"},
+    {"VPN comes first", 3, [](JobFacts& j) { j.hosts[1].interfaces[0] = {"tailscale0", "100.64.0.1", "100.64.0.1/32"}; }, "warning node1", "tailscale0"},
+    {"VPN that failed", 3, [](JobFacts& j) { j.hosts[1].interfaces[0] = {"tailscale0", "100.64.0.1", "100.64.0.1/32"}; j.working_interfaces = common_interfaces(j).at(0); }, "fault node1", "works both ways over eth0"},
+    {"no such interface", 2, [](JobFacts& j) { set_on_all_ranks(j, "NCCL_SOCKET_IFNAME", "=eth"); }, "fault NCCL_SOCKET_IFNAME"},
+    {"name at 127.x", 2, [](JobFacts& j) { j.hosts[1].name_address = "127.0.1.1"; }, "warning node1", "GLOO_SOCKET_IFNAME=eth0"},
+    {"one host id", 2, [](JobFacts& j) { set_on_all_ranks(j, "NCCL_HOSTID", "x"); }, "fault NCCL_HOSTID"},
+    {"one name on two machines", 1, [](JobFacts& j) { j.processes[1].boot_id = "other"; }, "warning node0", "boot ids"},
+    {"interface MTU", 3, [](JobFacts& j) { j.hosts[2].interfaces[1].mtu = 1400; }, "warning node2", "eth0 mtu 1500"},
+    {"RoCE MTU", 3, [](JobFacts& j) { j.hosts[2].node.nics[1].mtu = 1500; }, "fault node2", "RDMA MTU 1024"},
+    {"same RDMA MTU", 3, [](JobFacts& j) { j.hosts[2].node.nics[1].mtu = 4200; }, ""},
+    {"separate rails of one host", 1, [](JobFacts& j) { j.hosts[0].node.nics[1].mtu = 1500; }, ""},
+    {"right GID", 2, [](JobFacts& j) { set_on_all_ranks(j, "NCCL_IB_GID_INDEX", "3"); }, ""},
+    {"empty GID", 2, [](JobFacts& j) { set_on_all_ranks(j, "NCCL_IB_GID_INDEX", "7"); }, "fault NCCL_IB_GID_INDEX", "empty"},
+    {"link-local GID", 2, [](JobFacts& j) { set_on_all_ranks(j, "NCCL_IB_GID_INDEX", "1"); }, "fault NCCL_IB_GID_INDEX", "link-local"},
+    {"v1 GID", 2, [](JobFacts& j) { set_on_all_ranks(j, "NCCL_IB_GID_INDEX", "2"); }, "fault NCCL_IB_GID_INDEX", "v1"},
+    {"GID of another kind", 2, [](JobFacts& j) { set_on_all_ranks(j, "NCCL_IB_GID_INDEX", "3"); j.hosts[1].node.nics[0].gids[3].address = "fd00::2"; }, "fault NCCL_IB_GID_INDEX", "node1"},
+    {"no address", 1, [](JobFacts& j) { j.hosts[0].node.nics[1].gids.resize(2); }, "fault mlx5_1", "dev rail1"},
+    {"no address, left out", 1, [](JobFacts& j) { j.hosts[0].node.nics[1].gids.resize(2); set_on_all_ranks(j, "NCCL_IB_HCA", "^mlx5_1"); }, ""},
+    {"port down", 1, [](JobFacts& j) { j.hosts[0].node.nics[1].active = false; }, "fault mlx5_1", "set rail1 up"},
+    {"spare port", 2, [](JobFacts& j) { unplug_spare_port(j, 0); unplug_spare_port(j, 1); }, ""},
+    {"port down unlike its twins", 3, [](JobFacts& j) { unplug_spare_port(j, 1); }, "fault node1", "mlx5_1"},
+    {"fewer NICs", 3, [](JobFacts& j) { j.hosts[1].node.nics.pop_back(); }, "warning node1", "1 RoCE"},
+    {"one host on sockets", 3, [](JobFacts& j) { j.hosts[0].node.nics.clear(); }, "fault node0"},
+    {"RDMA off", 2, [](JobFacts& j) { set_on_all_ranks(j, "NCCL_IB_DISABLE", "1"); }, "warning NCCL_IB_DISABLE"},
+    {"no such port", 2, [](JobFacts& j) { set_on_all_ranks(j, "NCCL_IB_HCA", "mlx5_0:2"); }, "fault NCCL_IB_HCA", "'=mlx5_0,mlx5_1'"},
+    {"no verbs library", 2, [](JobFacts& j) { for (ProcessFacts& p : j.processes) p.verbs = {}; }, "fault libibverbs.so.1"},
+    {"devices not passed in", 1, [](JobFacts& j) { j.processes[0].verbs.opened.clear(); }, "warning /dev/infiniband"},
+    {"memlock", 2, [](JobFacts& j) { j.processes[3].memlock_limit = 8 * mib; j.processes[3].verbs.registers = false; }, "fault node1", "8 MiB"},
+    {"memlock of a privileged rank", 1, [](JobFacts& j) { j.processes[0].memlock_limit = 64 * kib; }, "note memlock"},
+    {"no GPUDirect", 2, [](JobFacts& j) { j.hosts[1].peer_memory_module = false; }, "fault node1", "modprobe nvidia-peermem"},
+    {"dma-buf", 1, [](JobFacts& j) { j.hosts[0].peer_memory_module = false; for (ProcessFacts& p : j.processes) p.devices[0].dma_buf = true; }, ""},
+    {"NIC too far for GPUDirect", 2, [](JobFacts& j) { j.hosts[1].peer_memory_module = false; for (Gpu& g : j.hosts[1].node.gpus) g.to_nics = {{PathKind::phb}, {PathKind::sys}}; }, ""},
+    {"Docker's /dev/shm", 1, [](JobFacts& j) { j.processes[0].shared_memory = FolderSpace{"/dev/shm", 64 * mib, 1}; }, "warning /dev/shm", "--shm-size"},
+    {"two /dev/shm", 1, [](JobFacts& j) { j.processes[0].shared_memory = FolderSpace{"/dev/shm", gib, 9}; }, "warning /dev/shm", "--ipc=host"},
+    {"full disk", 1, [](JobFacts& j) { j.processes[0].folders = {{"/my data", 0}}; }, "fault /my data", "df -h '/my data'"},
+    {"one core", 1, [](JobFacts& j) { j.processes[0].cpu = {1, 2, {0}}; }, "warning --bind-to"},
+    {"far socket", 1, [](JobFacts& j) { j.processes[1].cpu = {16, 32, {0}}; }, "warning --bind-to", "gpu 1"},
+    {"CPU quota", 1, [](JobFacts& j) { j.processes[1].cpu.quota = 0.5; }, "warning cpu.max"},
+    {"ACS hint", 1, [](JobFacts& j) { for (Gpu& g : j.hosts[0].node.gpus) g.pcie_switch = 0; }, "note ACS", "ACSCtl"},
+    {"IOMMU", 1, [](JobFacts& j) { j.hosts[0].iommu.begin()->second.type = "DMA-FQ"; }, "warning iommu", "iommu=pt"},
+    {"IOMMU beside NVLink", 1, [](JobFacts& j) { fit_gpus(j, "NVIDIA H200 NVL", 90, 18); j.hosts[0].iommu.begin()->second.type = "DMA"; }, ""},
+    {"LL128 admitted", 1, [](JobFacts& j) { set_on_all_ranks(j, "NCCL_PROTO", "^LL"); }, "warning NCCL_PROTO"},
+    {"LL128 kept out", 1, [](JobFacts& j) { set_on_all_ranks(j, "NCCL_PROTO", "^LL128"); }, ""},
+    {"narrow link", 1, [](JobFacts& j) { j.hosts[0].node.gpus[1].pcie.width = 8; }, "fault gpu 1", "x8 of x16"},
+    {"slow NIC link", 2, [](JobFacts& j) { j.hosts[1].node.nics[0].pcie.generation = 3; }, "fault node1", "Gen3 of Gen5"},
+    {"narrow slot", 1, [](JobFacts& j) { j.hosts[0].node.gpus[1].pcie = {5, 8, 5, 8}; }, ""},
+    {"made-up link", 1, [](JobFacts& j) { j.hosts[0].virtual_machine = true; j.hosts[0].node.gpus[1].pcie.width = 1; }, "note gpu 1"},
+    {"missing NVLink", 1, [](JobFacts& j) { fit_gpus(j, "NVIDIA H200 NVL", 90, 18); j.hosts[0].node.gpus[1].nvlinks = 12; }, "fault gpu 1", "twins have 18"},
+    {"missing bridge", 1, [](JobFacts& j) { fit_gpus(j, "NVIDIA A100 80GB PCIe", 80, 8); }, "warning gpu 0; warning gpu 1", "model has 12"},
+    {"Fabric Manager", 1, [](JobFacts& j) { j.hosts[0].statuses[0].fabric = FabricState::in_progress; }, "fault nvidia-fabricmanager"},
+    {"leftover", 2, [](JobFacts& j) { set_on_all_ranks(j, "NCCL_P2P_DISABLE", "1"); }, "warning NCCL_P2P_DISABLE", "unset"},
+    {"two ranks on a GPU", 1, [](JobFacts& j) { j.processes[1].devices = j.processes[0].devices; }, "fault gpu 0", "ranks 0-1"},
+    {"sharing allowed", 1, [](JobFacts& j) { j.share_gpu = true; j.processes[1].devices = j.processes[0].devices; }, "note gpu 0"},
+    {"held memory", 1, [](JobFacts& j) { j.processes[1].devices[0].free_memory = 9 * gib; j.hosts[0].statuses[1].compute_processes = std::vector{4242}; }, "fault gpu 1", "4242"},
+    {"hot GPU", 1, [](JobFacts& j) { j.hosts[0].statuses[0].throttle_reasons = std::vector<std::string>{"thermal"}; }, "warning gpu 0", "thermal"},
+    {"RTX PRO 6000 on EPYC", 1, [](JobFacts& j) { fit_gpus(j, "NVIDIA RTX PRO 6000 Blackwell Server Edition", 120); j.hosts[0].node.cpu_vendor = "amd"; }, "warning NCCL_MIN_NCHANNELS"},
+    {"patched GeForce", 1, [](JobFacts& j) { fit_gpus(j, "NVIDIA GeForce RTX 5090", 120); j.nccl_version = 22501; }, "warning libnccl; warning P2P"},
+};
+// clang-format on
+
+TEST(Checks, NameExactlyWhatWasBroken) {
+  for (const FactsCase& each : facts_cases) {
+    JobFacts job = healthy_facts(each.hosts);
+    each.change(job);
+    std::vector<std::string> named;
+    std::string text;
+    for (const Finding& finding : diagnose_facts(job).findings) {
+      named.push_back(fmt::format("{} {}", finding.severity, finding.subject));
+      text += finding.message + "\n" + finding.fix + "\n";
+      EXPECT_TRUE(finding.severity == Severity::note || !finding.fix.empty()) << each.name;
+    }
+    EXPECT_EQ(fmt::format("{}", fmt::join(named, "; ")), each.findings) << each.name << "\n" << text;
+    EXPECT_THAT(text, testing::HasSubstr(each.text)) << each.name;
+  }
+}
+
+TEST(Checks, EveryCauseHasItsRowAndACommand) {
+  ASSERT_EQ(known_causes().size(), static_cast<std::size_t>(Cause::full_disk) + 1);
+  for (std::size_t i = 0; i < known_causes().size(); ++i) {
+    EXPECT_EQ(known_causes()[i].cause, static_cast<Cause>(i));
+    EXPECT_FALSE(known_causes()[i].by_hand.empty());
+  }
+}
+
+TEST(Checks, WhatCannotBeReadIsUnknownNotClear) {
+  JobFacts job = healthy_facts(1);
+  EXPECT_EQ(diagnose_facts(job).of(Cause::pcie_downtrained).state, CauseState::clear);
+  EXPECT_EQ(diagnose_facts(job).of(Cause::acs).state, CauseState::unknown);
+  job.hosts[0].node.gpus[0].pcie = {};
+  EXPECT_EQ(diagnose_facts(job).of(Cause::pcie_downtrained).state, CauseState::unknown);
+  job.backend = Backend::mpi;
+  EXPECT_EQ(diagnose_facts(job).of(Cause::iommu).state, CauseState::not_applicable);
+}
+
+TEST(Checks, AFlawOfEveryHostIsOneFinding) {
+  JobFacts job = healthy_facts(200);
+  for (HostFacts& host : job.hosts) host.peer_memory_module = false;
+  const std::vector<Finding> findings = diagnose_facts(job).findings;
+  ASSERT_EQ(findings.size(), 1U);
+  EXPECT_EQ(findings[0].subject, "nvidia-peermem");
+  EXPECT_THAT(findings[0].message, testing::EndsWith("node6 and 193 more."));
+}
+
+TEST(Checks, InterfacesGoByNcclsOrder) {
+  const auto chosen = [](const std::vector<std::string>& names, const std::string& setting) {
+    HostFacts host;
+    for (const std::string& name : names) host.interfaces.push_back({name, "10.0.0.1"});
+    return nccl_interfaces(host, {.settings = {{"NCCL_SOCKET_IFNAME", setting}}}).at(0)->name;
+  };
+  EXPECT_EQ(chosen({"lo", "eth0", "ib0"}, ""), "ib0");
+  EXPECT_EQ(chosen({"lo", "docker0", "br-1a", "eth0"}, ""), "br-1a");
+  EXPECT_EQ(chosen({"lo", "virbr0", "docker0"}, ""), "docker0");
+  EXPECT_EQ(chosen({"virbr0", "lo"}, ""), "lo");
+  EXPECT_EQ(chosen({"eth10", "eth1"}, "eth1"), "eth10");
+  EXPECT_EQ(chosen({"eth10", "eth1"}, "=eth1"), "eth1");
+  EXPECT_EQ(chosen({"lo", "eth1", "eth10"}, "^=lo,eth1"), "eth10");
+}
+
+TEST(Checks, NamesInFixesStayText) {
+  const std::string name = "a'b $(echo c) `d` \"e\";*";
+  const test::Scratch scratch;
+  EXPECT_EQ(
+      scratch.shell(interface_fix({{name}}) + "; printf %s \"$GLOO_SOCKET_IFNAME$NCCL_SOCKET_IFNAME\"").out,
+      name + "=" + name);
+}
+
+}  // namespace
+}  // namespace busgauge

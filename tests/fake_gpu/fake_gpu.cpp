@@ -1,0 +1,117 @@
+// Stands in for busgauge-gpu. It moves no data: its times are made up, and FAKE_FAULT names what goes wrong.
+// FAKE_GPUS is the number of GPUs on each host.
+
+#include <fmt/format.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cstdlib>
+#include <fstream>
+
+#include "core/worker_protocol.hpp"
+
+namespace busgauge {
+namespace {
+
+std::string variable(const char* name) {
+  const char* const value = std::getenv(name);
+  return value != nullptr ? value : "";
+}
+
+void hang_if(bool condition) {
+  if (condition) ::pause();
+}
+
+std::string fake_uuid(int gpu) {
+  std::array<char, 256> host{};
+  ::gethostname(host.data(), host.size() - 1);
+  return fmt::format("GPU-{}-{}", host.data(), gpu);
+}
+
+class FakeGpu {
+ public:
+  Json serve(const Json& request) {
+    switch (request[0].get<WorkerCall>()) {
+      case WorkerCall::open:
+        request[1].get_to(gpu_);
+        return {};
+      case WorkerCall::describe:
+        return describe();
+      case WorkerCall::survey_host:
+        hang_if(fault_ == "stalled_driver");
+        return HostGpus{};
+      case WorkerCall::invite:
+        return "";
+      case WorkerCall::connect:
+        connect(request[1].get<Membership>());
+        return {};
+      case WorkerCall::time:
+        return time(request[1].get<Batch>());
+      case WorkerCall::copy:
+        return copy(request[1].get<CopyRequest>());
+      case WorkerCall::play:
+        hang_if(fault_ == "deadlock");
+        return Json::array();
+      default:
+        return {};
+    }
+  }
+
+ private:
+  DeviceInfo describe() const {
+    return {.name = "Fake GPU",
+            .uuid = fake_uuid(gpu_),
+            .bus_id = fmt::format("ffff:{:02x}:00.0", gpu_),
+            .free_memory = fault_ == "held_memory" && gpu_ == 1 ? 3 * gib : 79 * gib,
+            .total_memory = 80 * gib,
+            .compute_capability = 90,
+            .versions = {{"nccl", "2.28.9"}}};
+  }
+
+  void connect(const Membership& membership) {
+    constexpr int missing_rank = 2;
+    hang_if(fault_ == "missing_rank" && communicators_ > 0 &&
+            std::ranges::count(membership.members, missing_rank) > 0);
+    hang_if(fault_ == "dead_interface" && variable("NCCL_SOCKET_IFNAME") != "=eth1");
+    ++communicators_;
+  }
+
+  BatchResult time(const Batch& batch) const {
+    hang_if(fault_ == "p2p_hang" && variable("NCCL_P2P_DISABLE") != "1");
+    if (fault_ == "one_crash" && gpu_ == 1 && !std::ifstream("crashed")) {
+      std::ofstream("crashed").flush();
+      std::_Exit(9);
+    }
+    const bool through_cpu = variable("NCCL_P2P_LEVEL") == "SYS";
+    BatchResult result{
+        .time = Bandwidth::from_gbs(through_cpu ? 40 : 20).time_for(static_cast<double>(batch.bytes))};
+    if (batch.trace) result.route = {"RING", "SIMPLE", 2, "host-memory"};
+    if (fault_ == "corrupt_through_cpu" && through_cpu) result.wrong = WrongData{.elements = 1};
+    return result;
+  }
+
+  CopyResult copy(const CopyRequest& request) const {
+    CopyResult result{.times = std::vector<Seconds>(static_cast<std::size_t>(request.samples), from_us(200))};
+    if (fault_ == "corrupt_copy" && gpu_ == 1 && !request.peer_bus_id.empty())
+      result.wrong = WrongData{.elements = 1};
+    return result;
+  }
+
+  std::string fault_ = variable("FAKE_FAULT");
+  int gpu_ = 0;
+  int communicators_ = 0;
+};
+
+}  // namespace
+}  // namespace busgauge
+
+int main() {
+  using namespace busgauge;
+  std::vector<std::string> uuids(parse_count(variable("FAKE_GPUS"), "FAKE_GPUS"));
+  for (int gpu = 0; gpu < std::ssize(uuids); ++gpu) uuids[gpu] = fake_uuid(gpu);
+  send_packet(worker_socket, Json::array({WorkerStatus::done, uuids}));
+  FakeGpu device;
+  while (const std::optional<Json> request = receive_packet(worker_socket)) {
+    send_packet(worker_socket, Json::array({WorkerStatus::done, device.serve(*request)}));
+  }
+}
