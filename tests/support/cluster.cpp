@@ -7,8 +7,8 @@ namespace busgauge::test {
 std::string why_no_vcluster() {
   const Outcome trial = Scratch().shell(
       "hash mpirun setpriv nft && unshare --net --mount --pid --fork --mount-proc sh -ec "
-      "'ip link add a type veth peer name b; ip link add c type bridge; "
-      "tc qdisc add dev a root tbf rate 1mbit burst 8kb limit 8kb; nft add table ip f'");
+      "'ip link add name va type veth peer name vb; ip link add name vc type bridge; "
+      "tc qdisc add dev va root tbf rate 1mbit burst 8kb limit 8kb; nft add table ip f'");
   return trial.status == 0 ? ""
                            : "vcluster needs root, network namespaces, iproute2 and nftables: " + trial.err;
 }
