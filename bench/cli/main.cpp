@@ -1,6 +1,7 @@
 #include <fmt/format.h>
 
 #include "cli/command_line.hpp"
+#include "cli/nccl_tests/stand_in.hpp"
 
 int main(int argc, char** argv) {
   using busgauge::ExitStatus;
@@ -9,7 +10,8 @@ int main(int argc, char** argv) {
     return static_cast<int>(status);
   };
   try {
-    return static_cast<int>(busgauge::run_command_line(argc, argv));
+    const auto stood_in = busgauge::stand_in_for_nccl_tests(argc, argv);
+    return static_cast<int>(stood_in ? *stood_in : busgauge::run_command_line(argc, argv));
   } catch (const busgauge::InputError& error) {
     return fail(error, ExitStatus::bad_input);
   } catch (const std::exception& error) {

@@ -32,6 +32,13 @@ Operation csv_operation(const CsvRow& row, const ReaderOptions& options) {
   return operation;
 }
 
+// "1.5M" is a size; "1.5" alone is one in some other unit.
+Bytes csv_size(std::string_view cell) {
+  const std::string text = plain_whole_number(cell);
+  const bool bare = text.find_first_not_of("0123456789.") == std::string::npos;
+  return bare ? parse_integer(text, "bytes", 1, largest_point) : parse_bytes(text, "bytes");
+}
+
 class CsvRunReader {
  public:
   CsvRunReader(const SheetStart& sheet, const std::string& label, const ReaderOptions& options)
@@ -133,7 +140,7 @@ class CsvRunReader {
     run_.points.push_back(
         {.operation = csv_operation(row, options_),
          .group = group_of(row),
-         .bytes = parse_bytes(plain_whole_number(row[CsvColumn::bytes]), "bytes"),
+         .bytes = csv_size(row[CsvColumn::bytes]),
          .time = {.median = time_of(row)},
          .check = row.name(CsvColumn::check, DataCheck::unchecked),
          .route = {row.text(CsvColumn::algorithm), row.text(CsvColumn::protocol),

@@ -1,0 +1,256 @@
+#include <gmock/gmock.h>
+
+#include <algorithm>
+#include <regex>
+
+#include "core/calendar.hpp"
+#include "formats/measurement_files.hpp"
+#include "formats/text_file.hpp"
+#include "support/process.hpp"
+#include "support/refusal.hpp"
+
+namespace busgauge {
+namespace {
+
+using testing::HasSubstr;
+
+std::string recorded_log(const std::string& name) {
+  return read_text_file(test::source_folder() / "tests/data/nccl-tests" / name, mib);
+}
+
+std::string with_replaced(std::string text, const std::string& before, const std::string& after) {
+  for (std::size_t at = 0; (at = text.find(before, at)) != std::string::npos; at += after.size()) {
+    text.replace(at, before.size(), after);
+  }
+  return text;
+}
+
+// An unnamed launch on `ranks` GPUs of one host, or with no list for 0.
+std::string unnamed_log(int ranks, const std::string& titles, const std::string& rows) {
+  std::string text = "# nThread 1 nGpus 1 minBytes 8 maxBytes 8 step: 2(factor)\n# Using devices\n";
+  for (int rank = 0; rank < ranks; ++rank) {
+    text += fmt::format("#  Rank {0} Pid 7 on box device {0} [0x1{0}] Tesla V100\n", rank);
+  }
+  return text + titles + '\n' + rows + "\n# Out of bounds values : 0 OK\n# Avg bus bandwidth : 1\n";
+}
+
+constexpr const char* titles_2017 = "# bytes N type op time algbw busbw res time algbw busbw res";
+constexpr const char* titles_2019 = "# size count type redop time algbw busbw error time algbw busbw error";
+constexpr const char* titles_2019_plain = "# size count type time algbw busbw error time algbw busbw error";
+constexpr const char* titles_2019_root =
+    "# size count type root time algbw busbw error time algbw busbw error";
+constexpr const char* titles_2022 =
+    "# size count type redop root time algbw busbw #wrong time algbw busbw #wrong";
+
+TEST(NcclTestsLog, TheNumbersOfEveryVersionSettleCollectiveAndRanks) {
+  struct Case {
+    int listed;
+    const char* titles;
+    const char* row;  // 4,000,000 bytes in 100 us
+    Collective collective;
+    int ranks;
+  };
+  const std::vector<Case> cases{
+      {4, titles_2017, "4000000 1000000 float sum 0.100 40.00 60.00 2e-07 0.1 40.00 60.00 2e-07",
+       Collective::all_reduce, 4},
+      {4, titles_2019, "4000000 1000000 float sum 100.0 40.00 60.00 2e-07 99.0 40.40 60.61 2e-07",
+       Collective::all_reduce, 4},
+      {4, titles_2019, "4000000 250000 float sum 100.0 30.00 30.00 2e-07 99.0 30.30 30.30 2e-07",
+       Collective::reduce_scatter, 4},
+      {4, titles_2019_plain, "4000000 250000 float 100.0 30.00 30.00 0e+00 99.0 30.30 30.30 0e+00",
+       Collective::all_gather, 4},
+      {0, titles_2019_plain, "4000000 250000 float 100.0 40.00 30.00 0e+00 99.0 40.40 30.30 0e+00",
+       Collective::all_gather, 4},
+      {2, titles_2019_plain, "4000000 1000000 float 100.0 40.00 40.00 0e+00 99.0 40.40 40.40 N/A",
+       Collective::sendrecv, 2},
+      {4, titles_2019_root, "4000000 1000000 float 0 100 40.00 40.00 N/A 99.0 40.40 40.40 N/A",
+       Collective::broadcast, 4},
+      {4, titles_2022, "4000000 250000 float -1 100.0 40.00 30.00 0 99.0 40.40 30.30 0",
+       Collective::all_gather, 4},
+      {4, titles_2022, "4000000 250000 float none -1 100.0 40.00 30.00 0 99.0 40.40 30.30 N/A",
+       Collective::all_to_all, 4},
+      {4, titles_2022, "4000000 1000000 float sum 0 100.0 40.00 40.00 0 99.0 40.40 40.40 0",
+       Collective::reduce, 4},
+      {2, titles_2022, "4000000 1000000 float sum -1 100.0 40.00 40.00 0 99.0 40.40 40.40 0",
+       Collective::all_reduce, 2},
+      {2, titles_2022, "4000000 1000000 float sum -1 100.0 40.00 40.00 0 99.0 40.40 40.40 N/A",
+       Collective::sendrecv, 2},
+      {0, titles_2022, "4000000 1000000 float sum -1 1.0e+02 40.00 75.00 0 99.0 40.40 75.76 0",
+       Collective::all_reduce, 16},
+      {2, titles_2022, "4000000 1000000 float sum -1 100.0 40.00 75.00 0", Collective::all_reduce, 16},
+      {0, "", "4000000 2000000 half sum -1 100.0 40.00 70.00 0 99.0 40.40 70.71 0", Collective::all_reduce,
+       8}};
+  for (const Case& each : cases) {
+    SCOPED_TRACE(each.row);
+    const busgauge::Run run = parse_measurements(unnamed_log(each.listed, each.titles, each.row), "old.log");
+    ASSERT_EQ(run.points.size(), 1);
+    EXPECT_EQ(run.points[0].operation.collective, each.collective);
+    EXPECT_EQ(run.groups[0].size(), each.ranks);
+    EXPECT_NEAR(to_us(run.points[0].time.median), 100, 1e-9);
+    EXPECT_NE(run.points[0].check, DataCheck::failed);
+    EXPECT_THAT(run.findings, testing::IsEmpty());
+  }
+}
+
+TEST(NcclTestsLog, WhatTheNumbersLeaveOpenNeedsAnOptionOrAName) {
+  const std::string unchecked =
+      unnamed_log(4, titles_2022, "4000000 250000 float none -1 100.0 40.00 30.00 N/A 99.0 40.40 30.30 N/A");
+  EXPECT_THAT(test::refusal_of([&] { parse_measurements(unchecked, "a.log"); }),
+              HasSubstr("fit all_gather or all_to_all; say which with --log-collective"));
+  const auto collective_of = [](const busgauge::Run& run) { return run.points.at(0).operation.collective; };
+  EXPECT_EQ(collective_of(parse_measurements(unchecked, "a.log", {.collective = Collective::all_to_all})),
+            Collective::all_to_all);
+  EXPECT_EQ(collective_of(parse_measurements("$ ./build/alltoall_perf -c 0\n" + unchecked, "a.log")),
+            Collective::all_to_all);
+  EXPECT_EQ(collective_of(parse_measurements(unchecked, "allgather.log")), Collective::all_gather);
+
+  const std::string slow =
+      unnamed_log(0, titles_2022, "4000000 1000000 float sum -1 8000 0.50 0.98 0 8000 0.50 0.98 0");
+  EXPECT_THAT(test::refusal_of([&] { parse_measurements(slow, "a.log"); }), HasSubstr("--log-ranks"));
+  EXPECT_EQ(parse_measurements(slow, "a.log", {.ranks = 64}).groups.at(0).size(), 64);
+  EXPECT_THAT(test::refusal_of([&] { parse_measurements(slow, "a.log", {.ranks = 4}); }),
+              HasSubstr("do not fit --log-ranks 4"));
+}
+
+TEST(NcclTestsLog, RecordedFormsGiveTheOutOfPlaceTimes) {
+  struct Case {
+    const char* file;
+    std::size_t points;
+    int ranks;
+    Bytes last_bytes;
+    double last_us;
+  };
+  for (const Case& each : {Case{"per-iteration.log", 5, 2, 4 * mib, 1890.11},
+                           {"per-iteration.json", 5, 2, 4 * mib, 1890.11},
+                           {"plain.json", 7, 2, 16 * mib, 3690.55},
+                           {"with-json.log", 7, 2, 16 * mib, 3690.55},
+                           {"rows-split-by-debug-lines.log", 3, 2, mib, 629.73},
+                           {"split-two-groups.log", 5, 2, 4 * mib, 1956.29},
+                           {"tagged-3-ranks.log", 5, 3, 4194288, 1227.05},
+                           {"timestamps-bf16.log", 5, 2, 4 * mib, 1564.37}}) {
+    SCOPED_TRACE(each.file);
+    const busgauge::Run run = parse_measurements(recorded_log(each.file), each.file);
+    ASSERT_EQ(run.points.size(), each.points);
+    EXPECT_EQ(run.groups.at(0).size(), each.ranks);
+    EXPECT_EQ(run.points.back().bytes, each.last_bytes);
+    EXPECT_NEAR(to_us(run.points.back().time.median), each.last_us, 0.01);
+    EXPECT_EQ(std::ranges::count(run.points, DataCheck::passed, &Point::check), each.points);
+    EXPECT_TRUE(run.complete && run.shared_gpu);
+    EXPECT_EQ(run.versions.at("nccl"), "2.28.9");
+    EXPECT_EQ(run.topology.nodes.at(0).gpus.at(0).name, "NVIDIA H200");
+  }
+  EXPECT_EQ(parse_measurements(recorded_log("all-types-and-ops.log"), "a").points.size(), 12 * 6 * 2);
+  EXPECT_TRUE(parse_measurements(recorded_log("split-two-groups.log"), "a").groups.at(0).concurrent);
+  EXPECT_EQ(format_utc(parse_measurements(recorded_log("timestamps-bf16.log"), "a").started.value()),
+            "2027-01-01T03:07:31Z");
+}
+
+TEST(NcclTestsLog, DebugLinesFromAHostNamedByDigitsAreNotTakenForWrongData) {
+  const std::string text = with_replaced(recorded_log("rows-split-by-debug-lines.log"), "vm:", "73f2a:");
+  const busgauge::Run run = parse_measurements(text, "a");
+  EXPECT_EQ(std::ranges::count(run.points, DataCheck::passed, &Point::check), 3);
+}
+
+TEST(NcclTestsLog, PrefixesLostMarksAndLineEndsChangeNothing) {
+  const std::string clean = recorded_log("with-json.log");
+  for (const std::string& text :
+       {with_replaced(clean, "\n", "\n 0: "), with_replaced(clean, "\n", "\r\n\r\n"),
+        with_replaced(clean, "\n", "\n2026-01-02T03:04:05Z [pod/a] "), with_replaced(clean, "#", ""),
+        with_replaced(clean, " ", "\u00a0"), with_replaced(clean, "\n", "\r")}) {
+    const busgauge::Run run = parse_measurements(plain_text(text), "a");
+    ASSERT_EQ(run.points.size(), 7);
+    EXPECT_EQ(run.points.back().time.median, from_us(3690.55));
+    EXPECT_TRUE(run.complete);
+  }
+}
+
+TEST(NcclTestsLog, SettingsAndTransportComeFromDebugLinesAndJsonWithoutCredentials) {
+  const std::string lines =
+      "h:1:1 [0] NCCL INFO NCCL_P2P_DISABLE set by environment to 1.\n"
+      "h:1:1 [0] NCCL INFO Channel 00 : 0[0] -> 1[1] via SHM/direct/direct\n# Out of bounds";
+  const busgauge::Run run =
+      parse_measurements(with_replaced(recorded_log("with-json.log"), "# Out of bounds", lines), "a");
+  EXPECT_THAT(run.settings, testing::ElementsAre(testing::Pair("NCCL_P2P_DISABLE", "1")));
+  EXPECT_EQ(run.points.at(0).route.transport, "host-memory");
+  EXPECT_THAT(parse_measurements(recorded_log("plain.json"), "a").settings,
+              testing::ElementsAre(testing::Pair("NCCL_SOCKET_IFNAME", "lo")));
+}
+
+TEST(NcclTestsLog, JsonListsOneGpuForEachProcess) {
+  std::string text = with_replaced(recorded_log("per-iteration.json"), R"("ngpus": 1)", R"("ngpus": 4)");
+  text = std::regex_replace(text, std::regex(R"("alg_bw": [0-9.]+, "bus_bw": [0-9.]+)"),
+                            R"("alg_bw": 2.2, "bus_bw": 3.85)");
+  EXPECT_EQ(parse_measurements(text, "a").groups.at(0).size(), 8);
+}
+
+TEST(NcclTestsLog, LaunchesShareAGroupUnlessTheyRepeatACollective) {
+  const std::string reduce = recorded_log("per-iteration.log");
+  const busgauge::Run run =
+      parse_measurements(reduce + recorded_log("with-json.log") + reduce + recorded_log("cputime.log"), "a");
+  ASSERT_EQ(run.groups.size(), 2);
+  EXPECT_EQ(run.groups[1].name, "world, launch 3");
+  EXPECT_EQ(run.points.size(), 5 + 7 + 5);
+  EXPECT_THAT(run.findings.at(0).message, HasSubstr("left out: the cputime column"));
+}
+
+TEST(NcclTestsLog, ALogCutAnywhereIsNeverCompleteAndKeepsOnlyTrueTimes) {
+  const std::string text = recorded_log("with-json.log");
+  const busgauge::Run whole = parse_measurements(text, "a");
+  for (std::size_t length = text.find("  512 "); length < text.find("of bounds"); ++length) {
+    const busgauge::Run run = parse_measurements(text.substr(0, length), "a");
+    EXPECT_FALSE(run.complete);
+    EXPECT_FALSE(has_fault(run.findings)) << length;
+    EXPECT_EQ(run.points.back().time, whole.points[run.points.size() - 1].time);
+  }
+}
+
+TEST(NcclTestsLog, WrongDataIsAFault) {
+  const std::string good = "4000000 1000000 float sum -1 100.0 40.00 60.00 0 99.0 40.40 60.61 0\n";
+  const busgauge::Run in_place = parse_measurements(
+      unnamed_log(4, titles_2022,
+                  good + "8000000 2000000 float sum -1 200.0 40.00 60.00 0 198.0 40.40 60.61 2.9e+06"),
+      "a");
+  EXPECT_TRUE(has_fault(in_place.findings));
+  EXPECT_EQ(in_place.points.at(0).check, DataCheck::passed);
+  EXPECT_EQ(in_place.points.at(1).check, DataCheck::failed);
+
+  const std::string old =
+      unnamed_log(4, titles_2019, "4000000 1000000 float sum 100.0 40.00 60.00 1e+00 99.0 40.40 60.61 1e+00");
+  const busgauge::Run by_footer = parse_measurements(with_replaced(old, "0 OK", "2 FAILED"), "a");
+  EXPECT_TRUE(has_fault(by_footer.findings));
+  EXPECT_EQ(by_footer.points.at(0).check, DataCheck::failed);
+}
+
+TEST(NcclTestsLog, WhatIsNoMeasurementIsRefusedWithItsCause) {
+  const auto with_row = [](int ranks, const std::string& figures) {
+    return unnamed_log(ranks, titles_2022, "4000000 1000000 float sum -1 " + figures);
+  };
+  const std::string two_ranks = with_row(2, "100.0 40.00 40.00 0 99.0 40.40 40.40 0");
+  const std::vector<std::pair<std::string, std::string>> cases{
+      {recorded_log("cputime.log"), "cputime"},
+      {with_replaced(recorded_log("plain.json"), R"("time")", R"("cpu_time")"), "cputime"},
+      {recorded_log("plain.json").substr(0, 900), "cut short"},
+      {with_row(1, "100.0 40.00 0.00 0 99.0 40.40 0.00 0"), "a single rank"},
+      {with_replaced(two_ranks, "Rank 1", "Rank 0"), "2 separate jobs of a single rank"},
+      {"# Collective test starting: all_reduce_perf\n" + with_row(8, "100.0 40.00 60.00 0"),
+       "do not fit all_reduce on 8 ranks"},
+      {"# Collective test starting: gather_perf\n" + two_ranks, "no gather collective"},
+      {unnamed_log(2, titles_2022, "h: Test NCCL failure common.cu:9 'unhandled'"),
+       "no result rows; the log says \"Test NCCL failure"},
+      {with_row(2, "-5.0 40.00 40.00 0 99.0 40.40 40.40 0"), "a.log:6: '-5.0' is not a possible time"},
+      {with_row(2, "nan 40.00 40.00 0 99.0 40.40 40.40 0"), "a.log:6: 'nan'"},
+      {with_row(2, "1e999 40.00 40.00 0 99.0 40.40 40.40 0"),
+       "a.log:6: the time and bandwidths are not numbers"},
+      {with_replaced(two_ranks, "4000000", "-4000000"), "a.log:6: '-4000000 1000000' is not a size"},
+      {with_row(2, ""), "a.log:6: the row has no time"},
+      {unnamed_log(2, "", "4000000 1000000 float sum -1 12.0 40.00 40.00 0 12.0 40.40 40.40 0"),
+       "may be cputime"},
+      {R"({"name": 1})", "neither a result file nor"},
+      {" \n", "is empty"}};
+  for (const auto& each : cases) {
+    EXPECT_THAT(test::refusal_of([&] { parse_measurements(each.first, "a.log"); }), HasSubstr(each.second));
+  }
+}
+
+}  // namespace
+}  // namespace busgauge
