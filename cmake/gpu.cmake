@@ -6,7 +6,7 @@ endif()
 find_package(CUDAToolkit 12 QUIET)
 find_path(NCCL_INCLUDE_DIR nccl.h HINTS ENV NCCL_HOME ${CUDAToolkit_INCLUDE_DIRS} PATH_SUFFIXES include)
 if(NOT CUDAToolkit_FOUND OR NOT CUDAToolkit_NVCC_EXECUTABLE OR NOT NCCL_INCLUDE_DIR)
-  message(STATUS "No CUDA 12 or later with nccl.h (set NCCL_HOME): building without the GPU worker")
+  message(NOTICE "No CUDA 12 or later with nccl.h (set NCCL_HOME): building without the GPU worker")
   return()
 endif()
 

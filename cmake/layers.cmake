@@ -21,7 +21,7 @@ endfunction()
 # busgauge_layer(NAME LINK_ARGUMENTS...) builds bench/NAME as the library busgauge_NAME.
 function(busgauge_layer name)
   busgauge_sources(sources bench/${name})
-  add_library(busgauge_${name} STATIC ${sources} ${PROJECT_SOURCE_DIR}/cmake/empty.cpp)
+  add_library(busgauge_${name} STATIC ${sources})
   target_link_libraries(busgauge_${name} PUBLIC busgauge_settings ${ARGN})
 endfunction()
 

@@ -9,6 +9,8 @@ add_library(busgauge_test_support STATIC ${support_sources})
 target_include_directories(busgauge_test_support PUBLIC ${PROJECT_SOURCE_DIR}/tests)
 target_include_directories(busgauge_test_support SYSTEM PUBLIC ${RAPIDCHECK_INCLUDE_DIR})
 target_compile_definitions(busgauge_test_support PRIVATE BUSGAUGE_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
+# Optimising the tests themselves would double the time that they take to build.
+target_compile_options(busgauge_test_support PUBLIC -O0)
 target_link_libraries(busgauge_test_support PUBLIC busgauge_core GTest::gmock GTest::gtest_main ${RAPIDCHECK_LIBRARY})
 
 file(GLOB test_files CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR}/tests tests/*/*_test.cpp)
@@ -33,3 +35,7 @@ foreach(suite IN LISTS suites)
   gtest_discover_tests(test-${suite} DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60
                        PROPERTIES LABELS ${suite} RUN_SERIAL ${alone} TIMEOUT 300 ENVIRONMENT RC_PARAMS=seed=1)
 endforeach()
+
+add_library(corrupt_mpi MODULE tests/shims/corrupt_mpi.cpp)
+target_link_libraries(corrupt_mpi PRIVATE busgauge_settings MPI::MPI_C)
+add_dependencies(test-launch corrupt_mpi)

@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "report/predict_report.hpp"
 #include "report/run_hosts.hpp"
 
 namespace busgauge {
@@ -22,7 +23,7 @@ std::string compute_explanation(const ReplayedStep& replayed, const Run& run) {
                      run.backend == Backend::nccl ? "cuBLASLt products ran" : "the ranks waited", length);
 }
 
-Document replay_document(const ReplayedStep& replayed, const Run& run, std::span<const Setting> settings) {
+Document replay_document(const ReplayedStep& replayed, const Run& run, const std::vector<Setting>& settings) {
   const StepTimes& predicted = *replayed.prediction.times;
   const double error = replay_error(replayed);
   Document document{.title = "Replayed training step"};
@@ -59,9 +60,7 @@ Document replay_document(const ReplayedStep& replayed, const Run& run, std::span
   document.add(std::move(facts));
 
   document.add(Heading{"The job"});
-  Table job{.columns = {{"Setting", Align::left}, {"Value", Align::left}, {"From", Align::left}}};
-  for (const Setting& setting : settings) job.rows.push_back({setting.name, setting.value, setting.origin});
-  document.add(std::move(job));
+  document.add(job_settings_table(settings));
   return document;
 }
 
@@ -86,8 +85,8 @@ Json replay_json(const ReplayedStep& replayed, const Run& run) {
 
 }  // namespace
 
-Report replay_report(const ReplayedStep& replayed, const Run& run, std::span<const Setting> settings) {
-  return {.document = [&, settings] { return replay_document(replayed, run, settings); },
+Report replay_report(const ReplayedStep& replayed, const Run& run, const std::vector<Setting>& settings) {
+  return {.document = [&] { return replay_document(replayed, run, settings); },
           .json = [&] { return replay_json(replayed, run); },
           .rows = "replays",
           .hosts = hosts_of(std::span(&run, 1))};

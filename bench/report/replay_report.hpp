@@ -1,6 +1,6 @@
 #pragma once
 
-#include <span>
+#include <vector>
 
 #include "model/training/replayed_step.hpp"
 #include "report/report.hpp"
@@ -8,6 +8,6 @@
 namespace busgauge {
 
 // The arguments must outlive the report.
-Report replay_report(const ReplayedStep& replayed, const Run& run, std::span<const Setting> settings);
+Report replay_report(const ReplayedStep& replayed, const Run& run, const std::vector<Setting>& settings);
 
 }  // namespace busgauge
