@@ -150,7 +150,15 @@ void read_counters_record(const JsonRecord& record, Run& run) {
   }
 }
 
-// A kind of record that is not known here was added later without changing the meaning of the others.
+// It may come from a later busgauge, or be a damaged one that held points.
+void note_unknown_record(std::string_view kind, Run& run) {
+  static constexpr std::size_t longest_kind_shown = 40;
+  const Finding passed_over{
+      Severity::warning, run.label,
+      fmt::format("Records of the unknown kind '{}' were passed over.", kind.substr(0, longest_kind_shown))};
+  if (run.findings.empty() || run.findings.back() != passed_over) run.findings.push_back(passed_over);
+}
+
 void read_result_record(std::string_view kind, const JsonRecord& record, Run& run) {
   if (kind == "points") {
     read_points_record(record, run);
@@ -170,6 +178,8 @@ void read_result_record(std::string_view kind, const JsonRecord& record, Run& ru
     run.duration = Seconds(record.get<double>("duration_s"));
   } else if (kind == "header") {
     throw InputError("a second run starts here; keep each result in a file of its own");
+  } else if (kind != "reopened") {
+    note_unknown_record(kind, run);
   }
 }
 

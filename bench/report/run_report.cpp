@@ -73,7 +73,9 @@ Verdict verdict_on_runs(std::span<const GradedRun> runs, std::span<const Finding
            std::ranges::count(graded.grading.tiers, Grade::below, &TierGrade::grade) == 0;
   });
   if (graded_well) return {Tone::good, "No fault, and no bandwidth below what this hardware should give."};
-  return {Tone::neutral, "No fault found."};
+  return {Tone::neutral, runs.size() == 1 && runs[0].grading.tiers.empty()
+                             ? "No fault found. The figures are not graded."
+                             : "No fault found."};
 }
 
 // A log names its GPUs and says nothing of their wiring.
@@ -110,10 +112,7 @@ Document runs_document(std::span<const GradedRun> runs) {
   add_link_probes(document, graded.run);
   add_tier_details(document, graded);
   add_risen_counters(document, graded.run);
-  if (has_wiring(graded.run)) {
-    document.add(Heading{"Topology"});
-    add_topology_pictures(document, graded.run.topology);
-  }
+  if (has_wiring(graded.run)) add_topology_pictures(document, graded.run.topology);
   add_run_setup(document, graded.run);
   return document;
 }

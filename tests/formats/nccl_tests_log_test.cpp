@@ -236,7 +236,7 @@ TEST(NcclTestsLog, WhatIsNoMeasurementIsRefusedWithItsCause) {
        "do not fit all_reduce on 8 ranks"},
       {"# Collective test starting: gather_perf\n" + two_ranks, "no gather collective"},
       {unnamed_log(2, titles_2022, "h: Test NCCL failure common.cu:9 'unhandled'"),
-       "no result rows; the log says \"Test NCCL failure"},
+       "at its start; the log says \"Test NCCL failure"},
       {with_row(2, "-5.0 40.00 40.00 0 99.0 40.40 40.40 0"), "a.log:6: '-5.0' is not a possible time"},
       {with_row(2, "nan 40.00 40.00 0 99.0 40.40 40.40 0"), "a.log:6: 'nan'"},
       {with_row(2, "1e999 40.00 40.00 0 99.0 40.40 40.40 0"),

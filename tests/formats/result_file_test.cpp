@@ -101,6 +101,11 @@ TEST(ResultFile, AnotherProcessAddsFindingsAfterATornLine) {
   EXPECT_THAT(run.findings, testing::ElementsAre(lost));
 }
 
+TEST(ResultFile, AnUnknownRecordIsPassedOverWithAWarning) {
+  const busgauge::Run run = parse_measurements(version_one_text() + R"({"record":"pionts"})", "v1");
+  EXPECT_THAT(run.findings.back().message, HasSubstr("'pionts'"));
+}
+
 TEST(ResultFile, NeverOverwrites) {
   const test::Scratch scratch;
   const auto path = scratch.write("r.jsonl", "earlier");

@@ -17,6 +17,7 @@ constexpr std::size_t most_titles_noted = 8;
 
 Operation csv_operation(const CsvRow& row, const ReaderOptions& options) {
   const std::string_view name = row[CsvColumn::collective];
+  if (name.empty() && !options.collective) throw InputError("collective: the cell is empty");
   const std::optional<Collective> known = name.empty() ? options.collective : find_collective(name);
   Operation operation = default_operation(known ? *known : parse_name<Collective>(name, "collective"));
   if (const std::string_view type = row[CsvColumn::type]; !type.empty()) {

@@ -179,7 +179,9 @@ const LoggedRow& fastest_row(const LoggedLaunch& launch) {
     if (row.count > 0 && row.size > 0 && (fastest == nullptr || row.algbw >= fastest->algbw)) fastest = &row;
   }
   if (fastest != nullptr) return *fastest;
-  throw InputError("{}", launch.rows.empty() ? "the log has no result rows" : "every row has a count of 0");
+  throw InputError("{}", launch.rows.empty()
+                             ? "the log has no result rows, so the run hung or stopped at its start"
+                             : "every row has a count of 0");
 }
 
 }  // namespace
