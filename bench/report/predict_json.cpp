@@ -1,11 +1,14 @@
 #include <cmath>
 
-#include "report/predict_report.hpp"
+#include "report/predict_listings.hpp"
 
 namespace busgauge {
 namespace {
 
-Bytes whole_bytes(double bytes) { return static_cast<Bytes>(std::round(bytes)); }
+Json whole_bytes(double bytes) {
+  constexpr double largest_integer = 9e18;
+  return bytes < largest_integer ? Json(std::llround(bytes)) : Json(bytes);
+}
 
 Json prediction_json(const PredictAnswer& answer, const RankedJob& ranked) {
   const Prediction& prediction = ranked.prediction;

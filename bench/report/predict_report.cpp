@@ -4,12 +4,11 @@
 #include <cmath>
 #include <set>
 
-#include "core/error.hpp"
+#include "report/predict_listings.hpp"
 
 namespace busgauge {
 namespace {
 
-constexpr double most_traced_collectives = 2e6;
 constexpr std::size_t most_jobs_charted = 24;
 constexpr double price_unit = 1000;
 constexpr const char* not_known = "-";
@@ -48,8 +47,11 @@ class PredictDocument {
     add_what_ifs();
     add_scaling();
     if (!answer_.purchase.findings.empty()) document_.add(FindingList{answer_.purchase.findings});
-    add_inputs();
-    if (answer_.trace) add_traces();
+    add_predict_inputs(document_, answer_);
+    for (std::size_t rank = 0; answer_.trace && rank < ranking_.size(); ++rank) {
+      document_.add(Heading{fmt::format("Collectives in issue order: {}", label(ranking_[rank].prediction))});
+      document_.add(trace_table(ranking_[rank].prediction.schedule));
+    }
     return std::move(document_);
   }
 
@@ -192,7 +194,7 @@ class PredictDocument {
     document_.add(std::move(timeline));
   }
 
-  // Each system's best job for each number of GPUs.
+  // Each system's best job, and that of each larger copy of it.
   void add_price_ranking() {
     std::vector<std::pair<double, std::size_t>> by_value;
     std::set<std::pair<std::string, const Cluster*>> seen;
@@ -254,70 +256,17 @@ class PredictDocument {
     document_.add(std::move(table));
   }
 
-  void add_inputs() {
-    document_.add(Heading{"The job"});
-    document_.add(job_settings_table(answer_.request.settings));
-    Facts facts;
-    std::set<std::string_view> models;
-    for (const RankedJob& ranked : ranking_) {
-      const Prediction& prediction = ranked.prediction;
-      if (!models.insert(prediction.job.model.name).second) continue;
-      facts.rows.emplace_back(
-          prediction.job.model.name,
-          fmt::format("{} parameters, {} trained", prediction.parameters, prediction.trainable_parameters));
-    }
-    for (const Cluster& cluster : answer_.clusters) {
-      facts.rows.emplace_back(cluster.name, cluster.hardware
-                                                ? describe(*cluster.hardware)
-                                                : fmt::format("measurements of {} ranks", cluster.gpus()));
-      for (const std::string& assumption : cluster.assumed) facts.rows.emplace_back("  assumed", assumption);
-    }
-    document_.add(std::move(facts));
-  }
-
-  void add_traces() {
-    for (const RankedJob& ranked : ranking_) {
-      Table table{{{"Collective", Align::left}, {"Bytes"}, {"Ranks"}, {"For", Align::left}}};
-      for_each_collective(ranked.prediction.schedule, [&](const Task& task, int ranks) {
-        table.rows.push_back({std::string(name_of(task.collective)), std::to_string(task.bytes),
-                              std::to_string(ranks), std::string(name_of(task.purpose))});
-      });
-      document_.add(Heading{fmt::format("Collectives in issue order: {}", label(ranked.prediction))});
-      document_.add(std::move(table));
-    }
-  }
-
   const PredictAnswer& answer_;
   const std::vector<RankedJob>& ranking_;
   bool several_models_;
   Document document_;
 };
 
-void require_listable(const Purchase& purchase) {
-  double collectives = 0;
-  for (const RankedJob& ranked : purchase.ranking) {
-    for (const Stage& stage : ranked.prediction.schedule.stages) {
-      const auto sent = std::ssize(stage.tasks) - std::ranges::count_if(stage.tasks, &Task::computes);
-      collectives += static_cast<double>(sent) * stage.repeats;
-    }
-  }
-  if (collectives <= most_traced_collectives) return;
-  throw InputError(
-      "--trace would list {} collectives, and its limit is {}; choose one strategy or less accumulation",
-      collectives, most_traced_collectives);
-}
-
 }  // namespace
 
 std::optional<Seconds> PredictAnswer::run_length(const Prediction& prediction) const {
   if (!tokens || !prediction.times) return std::nullopt;
   return prediction.times->step * std::ceil(*tokens / prediction.job.tokens_per_step());
-}
-
-Table job_settings_table(const std::vector<Setting>& settings) {
-  Table table{{{"Setting", Align::left}, {"Value", Align::left}, {"From", Align::left}}};
-  for (const Setting& setting : settings) table.rows.push_back({setting.name, setting.value, setting.origin});
-  return table;
 }
 
 Report predict_report(const PredictAnswer& answer) {

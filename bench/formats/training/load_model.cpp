@@ -44,7 +44,8 @@ ModelShape model_from_file(std::filesystem::path path) {
   return shape;
 }
 
-// Width and depth grow alike, and the MLP's width takes up what rounding leaves.
+// Width and depth grow alike, as long as the embedding leaves room for layers. The MLP's width takes up what
+// rounding leaves.
 ModelShape scaled_llama(const std::string& size) {
   const double wanted = parse_quantity(size, "--model");
   if (wanted < smallest_bare_size || wanted > largest_bare_size) {
@@ -63,8 +64,11 @@ ModelShape scaled_llama(const std::string& size) {
   const auto nearest_multiple = [](double value, Count step) {
     return step * std::max<Count>(1, std::llround(value / static_cast<double>(step)));
   };
-  const Count heads = nearest_multiple(
-      static_cast<double>(shape.heads) * std::cbrt(wanted / parameters(shape)), shape.kv_heads);
+  Count heads = nearest_multiple(static_cast<double>(shape.heads) * std::cbrt(wanted / parameters(shape)),
+                                 shape.kv_heads);
+  const auto embedding_of_a_head = static_cast<double>(shape.vocabulary * shape.head_size);
+  while (heads > shape.kv_heads && static_cast<double>(heads) * embedding_of_a_head > wanted / 2)
+    heads -= shape.kv_heads;
   shape.intermediate = shape.intermediate * heads / shape.heads;
   shape.heads = heads;
   shape.hidden = heads * shape.head_size;
@@ -89,7 +93,10 @@ double parse_quantity(std::string_view text, std::string_view what) {
   const std::string lower = lower_case(trim(text));
   const std::size_t suffix = lower.empty() ? std::string_view::npos : suffixes.find(lower.back());
   if (suffix == std::string_view::npos) return parse_positive(text, what);
-  return parse_positive(lower.substr(0, lower.size() - 1), what) * std::pow(1000.0, suffix + 1);
+  const double quantity =
+      parse_positive(lower.substr(0, lower.size() - 1), what) * std::pow(1000.0, suffix + 1);
+  if (!std::isfinite(quantity)) throw InputError("{}: '{:.40}' is too large", what, text);
+  return quantity;
 }
 
 ModelShape load_model(const std::string& argument) {

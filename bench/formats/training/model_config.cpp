@@ -179,6 +179,7 @@ void read_decoder_shape(ModelShape& shape, const ConfigMap& config, const Config
                             : shape.family == Family::gemma2;
   read_attention_kinds(shape, config, type);
   if (type.mixture) read_experts(shape, config);
+  shape.experts.adapted = type.model_type == "mixtral" || type.model_type == "qwen3_moe";
 }
 
 }  // namespace

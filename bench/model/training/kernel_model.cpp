@@ -13,9 +13,11 @@ constexpr double sustained_share = 0.90;  // of the best product's rate, at the 
 constexpr double attention_share = 0.62;  // of the sustained rate
 constexpr double tile_setup_depth = 128;  // filling and draining a tile, as a depth of product
 
+constexpr double fp32_tile_waste = 32;  // added to the narrow side of an adapter's product
+
 // In one cycle of one multiprocessor.
-constexpr double general_elements_a_cycle = 2.0;
-constexpr double fp32_flops_a_cycle = 110;
+constexpr double general_elements_a_cycle = 1.8;
+constexpr double fp32_flops_a_cycle = 200;
 constexpr double unaligned_flops_a_cycle = 450;  // a side that is no multiple of 8 rules out fast kernels
 constexpr double flash2_flops_a_cycle = 1200;    // it has none of Hopper's instructions
 constexpr double optimizer_bytes_a_cycle = 10.3;
@@ -71,7 +73,8 @@ KernelTime KernelModel::product(double rows, double columns, double depth, doubl
 }
 
 KernelTime KernelModel::fp32_product(double rows, double columns, double depth) const {
-  return kernel(Seconds(2 * rows * columns * depth / (fp32_flops_a_cycle * sm_cycles_)),
+  const double padding = 1 + fp32_tile_waste / std::min({rows, columns, depth});
+  return kernel(Seconds(2 * rows * columns * depth * padding / (fp32_flops_a_cycle * sm_cycles_)),
                 4 * (rows * depth + depth * columns + rows * columns));
 }
 

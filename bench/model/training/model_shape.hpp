@@ -27,6 +27,7 @@ struct Experts {
   Count intermediate = 0;
   Count shared_intermediate = 0;  // of an MLP that every token also passes; 0: none
   bool router_first = true;       // defined before the experts
+  bool adapted = false;           // peft 0.21 counts the experts and the router as linear layers
 };
 
 struct LinearAttention {

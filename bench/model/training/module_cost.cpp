@@ -68,6 +68,18 @@ class ModulePricer {
     return work;
   }
 
+  // The merged weights are a second copy, whose whole gradient is made before the adapters' own.
+  ModuleWork expert_adapter() const {
+    const Experts& mixture = job_.model.experts;
+    const auto count = static_cast<double>(mixture.count);
+    const double rank = static_cast<double>(module_.tensors.front().rows) / count;
+    const double weights = count * inputs_ * outputs_;
+    return {k_.vectorised(weights, {4, 2}) + k_.product(outputs_, inputs_, rank, count),
+            k_.product(outputs_, inputs_, tokens_ * static_cast<double>(mixture.active) / count, count) +
+                k_.product(outputs_, rank, inputs_, count) + k_.product(rank, inputs_, outputs_, count),
+            2 * weights, 2 * weights};
+  }
+
   ModuleWork adapter_in() const {
     const double size = tokens_ * inputs_;
     ModuleWork work = adapter_products();
@@ -240,6 +252,8 @@ ModuleWork work_by_kind(const ModulePricer& pricer, const Module& module, const 
       return pricer.adapter_in();
     case ModuleKind::adapter_out:
       return pricer.adapter_out();
+    case ModuleKind::expert_adapter:
+      return pricer.expert_adapter();
     case ModuleKind::experts:
       return pricer.experts();
     case ModuleKind::rotary:

@@ -15,6 +15,7 @@ enum DefinedAt {
   defined_head_norms,
   defined_router,
   defined_experts,
+  defined_last_experts,
   defined_mlp,
   defined_norms
 };
@@ -175,7 +176,8 @@ class ModuleList {
 
   // All experts' matrices are one tensor, with the experts along its first dimension.
   void expert_matrices(std::string_view name, Count inputs, Count outputs, Split split) {
-    Module& module = add(name, ModuleKind::experts, inputs, split, defined_experts);
+    Module& module = add(name, ModuleKind::experts, inputs, split,
+                         split == Split::outputs ? defined_experts : defined_last_experts);
     module.outputs = outputs;
     module.tensors = {{shape_.experts.count, inputs * outputs}};
     if (shape_.mlp_bias) module.tensors.push_back({shape_.experts.count, outputs});
@@ -184,7 +186,7 @@ class ModuleList {
   void experts() {
     const Experts& mixture = shape_.experts;
     if (mixture.shared_intermediate > 0) mlp(mixture.shared_intermediate);
-    linear("router", shape_.hidden, mixture.count, Split::none,
+    linear("gate", shape_.hidden, mixture.count, Split::none,
            mixture.router_first ? defined_router : defined_mlp, shape_.mlp_bias)
         .kind = ModuleKind::router;
     expert_matrices("gate_up_proj", shape_.hidden, 2 * mixture.intermediate, Split::outputs);

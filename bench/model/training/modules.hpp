@@ -25,8 +25,9 @@ enum class ModuleKind {
   head_norm,  // an RMS norm over each head of queries or keys
   layer_norm,
   linear,
-  adapter_in,   // LoRA's A
-  adapter_out,  // LoRA's B, and adding its result
+  adapter_in,      // LoRA's A
+  adapter_out,     // LoRA's B, and adding its result
+  expert_adapter,  // an A and a B for each expert, merged into its weights
   router,
   experts,
   rotary,

@@ -59,6 +59,7 @@ void finish_times(StepTimes& times, const Prediction& prediction, const Cluster&
     times.exposed.*part = std::min(times.exposed.*part, prediction.communication.*part);
   }
   times.tokens_per_s = job.tokens_per_step() / times.step.count();
+  passes /= slowest_gpu_factor(job);
   if (job.tensor_ranks() > 1) {
     passes = micro_batch_time(job.compute ? *job.compute : undivided_pass_times(job, cluster.gpu)) / job.gpus;
   }

@@ -73,7 +73,7 @@ class Ranker {
     for (const ModelShape& model : request_.models) {
       for (const Strategy strategy : request_.strategies) {
         if (is_redundant(strategy, gpus)) continue;
-        attempt(cluster->name, fmt::format("{} with {} GPUs", strategy, gpus), [&] {
+        attempt(cluster->name, fmt::format("{} for {} with {} GPUs", strategy, model.name, gpus), [&] {
           purchase_.ranking.push_back(
               {predict_step(request_.job(model, strategy, gpus), *cluster), system, cluster});
         });

@@ -10,7 +10,8 @@ Stage tensor_parallel_stage(const Job& job, const Workload& workload) {
   const Bytes bytes = bytes_of(job.micro_batch * job.seq_len * job.model.hidden, job.param_type);
   const auto run = [&](const Module& module, Purpose purpose, Seconds duration, Split reduced_when) {
     builder.compute(purpose, duration);
-    if (module.is_adapter() || module.split != reduced_when) return;
+    if (module.is_adapter() || module.kind == ModuleKind::expert_adapter || module.split != reduced_when)
+      return;
     if (reduced_when == Split::outputs && !module.input_has_gradient) return;
     builder.wait_for(builder.issue(Purpose::activation_sync, Collective::all_reduce, job.param_type, bytes,
                                    builder.mark()));

@@ -1,6 +1,7 @@
 #include "model/training/workload.hpp"
 
 #include <algorithm>
+#include <cmath>
 #include <utility>
 
 #include "model/catalog.hpp"
@@ -23,7 +24,7 @@ void start_gradient_flow(std::vector<Module>& modules) {
   for (Module& module : modules) {
     if (adapter_seen && !runs_beside_projections(module)) return;
     module.input_has_gradient = module.kind == ModuleKind::adapter_out;
-    adapter_seen = adapter_seen || module.is_adapter();
+    adapter_seen = adapter_seen || module.trainable();
   }
 }
 
@@ -67,6 +68,11 @@ DataType trained_type(const Job& job) {
   return job.lora.rank > 0 && !job.is_fsdp() && !job.is_zero() ? DataType::fp32 : job.param_type;
 }
 
+double slowest_gpu_factor(const Job& job) {
+  constexpr double loss_for_each_doubling = 0.006;  // from torchtitan's and llm-foundry's scaling series
+  return job.compute ? 1 : 1 + loss_for_each_doubling * std::log2(job.gpus);
+}
+
 MeasuredCompute undivided_pass_times(Job job, const std::optional<GpuSpec>& gpu) {
   job.gpus = 1;
   job.compute.reset();
@@ -103,7 +109,7 @@ void Workload::arrange(const Job& job) {
   sequence_.push_back(distinct_.size());
   distinct_.push_back({.modules = head_modules(job.model)});
 
-  if (job.lora.rank > 0) add_adapters(distinct_, job.lora);
+  if (job.lora.rank > 0) add_adapters(distinct_, job);
   if (frozen_start) {
     start_gradient_flow(distinct_[0].modules);
     start_gradient_flow(distinct_[1].modules);
@@ -135,6 +141,7 @@ void Workload::price(const Job& job) {
   const double slower_backward = std::max(1.0, (backward.host - head_backward) / backward.gpu);
   for (ModuleBlock& block : distinct_) {
     if (block.is_layer) scale_passes(block, slower_forward, slower_backward);
+    scale_passes(block, slowest_gpu_factor(job), slowest_gpu_factor(job));
   }
 }
 

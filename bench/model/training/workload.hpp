@@ -61,6 +61,9 @@ class Workload {
 // FSDP's policy and DeepSpeed cast them like the rest.
 DataType trained_type(const Job& job);
 
+// Every GPU waits for the slowest, which is the slower the more there are. A measured time includes that.
+double slowest_gpu_factor(const Job& job);
+
 // The modelled time of a micro-batch that tensor parallelism does not divide.
 MeasuredCompute undivided_pass_times(Job job, const std::optional<GpuSpec>& gpu);
 
