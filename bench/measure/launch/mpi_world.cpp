@@ -3,6 +3,8 @@
 #include <mpi.h>
 
 #include <array>
+#include <cstdlib>
+#include <filesystem>
 #include <limits>
 #include <thread>
 
@@ -62,6 +64,17 @@ class MpiTeam : public Team {
 };
 
 }  // namespace
+
+// Merely loading the PSM libraries takes a fifth of a second. Omni-Path, True Scale and EFA adapters are RDMA
+// devices; Slingshot's have a class of their own.
+void skip_absent_fabrics() {
+  const auto has_devices = [](const char* folder) {
+    std::error_code absent;
+    return std::filesystem::directory_iterator(folder, absent) != std::filesystem::directory_iterator();
+  };
+  if (has_devices("/sys/class/infiniband") || has_devices("/sys/class/cxi")) return;
+  if (std::getenv("OMPI_MCA_pml") == nullptr) ::setenv("OMPI_MCA_mtl", "^psm,psm2,ofi", /*replace=*/0);
+}
 
 void start_mpi(std::function<void(const std::string&)> on_error) {
   int provided = 0;

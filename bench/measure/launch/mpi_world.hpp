@@ -9,6 +9,10 @@
 
 namespace busgauge {
 
+// Spares MPI_Init the transports for which this host has no hardware. It sets a variable, so call it before
+// starting threads.
+void skip_absent_fabrics();
+
 // Initialises MPI. Its errors go to `on_error`, which must not return: MPI's own handler would abort the
 // victims of a lost rank before they could name it.
 void start_mpi(std::function<void(const std::string&)> on_error);

@@ -44,6 +44,7 @@ struct Session::Parts {
 
 Session::Session(SessionOptions options) {
   const bool use_mpi = options.use_mpi;
+  skip_absent_fabrics();
   parts_ = std::make_unique<Parts>(std::move(options));
   Channel& channel = parts_->channel;
   enter({.name = "start-up"});
@@ -53,10 +54,14 @@ Session::Session(SessionOptions options) {
   parts_->all_met = true;
   // Both ends call, so that a firewall that drops one direction leaves the channel whole.
   for (const int neighbour : channel.neighbours()) channel.send(neighbour, Topic::pulse);
-  const bool over_mpi = use_mpi && launch().launcher == Launcher::mpi;
-  if (over_mpi) initialise_mpi();
-  enter({.name = "first exchange between ranks", .communicator = "world"});
-  parts_->team = watched_team(over_mpi ? mpi_team() : channel_team(channel), parts_->whereabouts);
+  parts_->team = watched_team(channel_team(channel), parts_->whereabouts);
+  // MPI_Init waits for every process, so all call it if one does.
+  std::array wanted{use_mpi ? 1.0 : 0.0};
+  team().maximum(wanted);
+  if (wanted[0] == 0 || launch().launcher != Launcher::mpi) return;
+  initialise_mpi();
+  enter({.name = "first MPI collective", .communicator = "world"});
+  parts_->team = watched_team(mpi_team(), parts_->whereabouts);
 }
 
 Session::~Session() {

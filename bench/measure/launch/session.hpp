@@ -17,7 +17,7 @@ namespace busgauge {
 
 struct SessionOptions {
   Seconds timeout{60};
-  bool use_mpi = false;  // ignored without an MPI launcher
+  bool use_mpi = false;  // heeded under an MPI launcher, if any process asks
   // Called once when the job cannot finish, on the lowest process that still answers (not always process 0).
   // It runs on the watchdog's thread, while the main thread may be anywhere. Then every process exits 3.
   // What it captures must outlive the session.

@@ -1,0 +1,36 @@
+# cmake --install, the man page, and CPack's .deb and tarball.
+include(GNUInstallDirs)
+
+# busgauge looks for its worker beside itself, so the installed tree can be moved.
+install(TARGETS busgauge)
+set_target_properties(busgauge PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)  # for an MPI outside the system's folders
+if(TARGET busgauge-gpu)
+  install(TARGETS busgauge-gpu)
+endif()
+install(FILES README.md CHANGELOG.md TYPE DOC)
+install(DIRECTORY docs TYPE DOC)
+
+# The page is made from the program's own help, so it needs a program that runs here.
+if(NOT CMAKE_CROSSCOMPILING OR CMAKE_CROSSCOMPILING_EMULATOR)
+  set(man_page ${PROJECT_BINARY_DIR}/busgauge.1)
+  set(man_sources ${PROJECT_SOURCE_DIR}/cmake/man_page.cmake ${PROJECT_SOURCE_DIR}/cmake/busgauge.1.in)
+  set(man_program ${CMAKE_CROSSCOMPILING_EMULATOR} $<TARGET_FILE:busgauge>)
+  add_custom_command(OUTPUT ${man_page} DEPENDS busgauge ${man_sources} VERBATIM
+                     COMMAND ${CMAKE_COMMAND} "-Dprogram=${man_program}" -Dversion=${PROJECT_VERSION}
+                             -Dpage=${man_page} -P ${PROJECT_SOURCE_DIR}/cmake/man_page.cmake)
+  add_custom_target(man-page ALL DEPENDS ${man_page})
+  install(FILES ${man_page} DESTINATION ${CMAKE_INSTALL_MANDIR}/man1)
+endif()
+
+set(CPACK_GENERATOR TGZ DEB)
+set(CPACK_PACKAGE_CONTACT "The busgauge developers")
+set(CPACK_PACKAGE_FILE_NAME busgauge-${PROJECT_VERSION}-linux-${CMAKE_SYSTEM_PROCESSOR})
+set(CPACK_STRIP_FILES ON)
+set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
+set(CPACK_DEBIAN_PACKAGE_DESCRIPTION "Measures NCCL collectives on each tier of a cluster, finds what makes it slow
+or hang, and prices a training step from the result.")
+set(CPACK_DEBIAN_PACKAGE_SECTION science)
+set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
+set(CPACK_DEBIAN_PACKAGE_DEPENDS openmpi-bin)
+set(CPACK_DEBIAN_PACKAGE_SUGGESTS libnccl2)
+include(CPack)

@@ -1,0 +1,175 @@
+#include <gmock/gmock.h>
+#include <sys/socket.h>
+
+#include <cstdlib>
+
+#include "core/error.hpp"
+#include "measure/launch/card.hpp"
+#include "measure/launch/launch.hpp"
+#include "measure/launch/peer_connection.hpp"
+#include "measure/launch/token.hpp"
+#include "measure/launch/verdict.hpp"
+
+namespace busgauge {
+namespace {
+
+// "mpi 1/4", or the error.
+std::string launch_seen_in(std::string_view variables) {
+  std::vector<std::string> names;
+  for (const std::string_view entry : words(variables)) {
+    const auto parts = split(entry, '=');
+    ::setenv(names.emplace_back(parts[0]).c_str(), std::string(parts[1]).c_str(), 1);
+  }
+  std::string seen;
+  try {
+    const Launch launch = detect_launch();
+    seen = fmt::format("{} {}/{}", launch.launcher, launch.process, launch.processes);
+  } catch (const InputError& error) {
+    seen = error.what();
+  }
+  for (const std::string& name : names) ::unsetenv(name.c_str());
+  return seen;
+}
+
+TEST(LaunchDetection, KnowsEachLauncher) {
+  const std::vector<std::pair<std::string, std::string>> cases{
+      {"", "none 0/1"},
+      {"OMPI_COMM_WORLD_RANK=1 OMPI_COMM_WORLD_SIZE=4 SLURM_STEP_NUM_TASKS=2 SLURM_PROCID=0", "mpi 1/4"},
+      {"SLURM_STEP_NUM_TASKS=8 SLURM_PROCID=3 PMIX_RANK=3", "mpi 3/8"},
+      {"SLURM_STEP_NUM_TASKS=8 SLURM_PROCID=3", "environment 3/8"},
+      {"SLURM_STEP_NUM_TASKS=1 SLURM_PROCID=0", "none 0/1"},
+      {"SLURM_JOB_ID=7 SLURM_NTASKS=8 SLURM_PROCID=0", "none 0/1"},
+      {"SLURM_STEP_NUM_TASKS=8 SLURM_PROCID=0 SLURM_PTY_PORT=4000", "none 0/1"},
+      {"RANK=2 WORLD_SIZE=3", "environment 2/3"},
+      {"PMI_RANK=1 PMI_SIZE=2", "environment 1/2"},
+      {"RANK=3 WORLD_SIZE=3", "RANK"},
+      {"RANK=0 WORLD_SIZE=two", "WORLD_SIZE"},
+      {"RANK=0 MASTER_ADDR=head", "WORLD_SIZE is not set"}};
+  for (const auto& [variables, expected] : cases) {
+    EXPECT_THAT(launch_seen_in(variables), testing::StartsWith(expected)) << variables;
+  }
+}
+
+TEST(CardRoutes, PreferASharedSubnetAndAvoidOurOwnAddresses) {
+  const Card own{"a", {"172.17.0.1", "10.0.0.1"}, {"172.17.0.0/16", "10.0.0.0/24"}};
+  const Card other{
+      "b", {"172.17.0.1", "192.0.2.9", "10.0.0.2"}, {"172.17.0.0/16", "192.0.2.0/24", "10.0.0.0/24"}};
+  EXPECT_THAT(routes_between(own, other), testing::ElementsAre("10.0.0.2", "192.0.2.9"));
+  EXPECT_THAT(direct_routes_between(own, other), testing::ElementsAre("10.0.0.2"));
+  EXPECT_THAT(routes_between(own, own), testing::ElementsAre("127.0.0.1"));
+}
+
+TEST(TokenProof, IsHmacSha256) {  // RFC 4231, test case 2
+  EXPECT_EQ(token_proof("Jefe", "what do ya want for nothing?"),
+            "5bdcc146bf60754e6a042426089575c75a003f089d2739839dec58b964ec3843");
+}
+
+struct HandshakeTrial {
+  PeerConnection caller;
+  PeerConnection callee;
+  std::string overheard;
+};
+
+HandshakeTrial try_handshake(const std::string& callers_token, int wanted_process) {
+  std::array<int, 2> ends{};
+  ::socketpair(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK, 0, ends.data());
+  HandshakeTrial trial{PeerConnection::calling(Descriptor(ends[0]), 5, wanted_process, callers_token),
+                       PeerConnection::answering(Descriptor(ends[1]), 2, "the-job-token")};
+  for (PeerConnection* end : {&trial.caller, &trial.callee, &trial.caller}) {
+    std::array<char, 512> bytes{};
+    const ssize_t count = ::recv(end->socket().get(), bytes.data(), bytes.size(), MSG_PEEK);
+    trial.overheard.append(bytes.data(), std::max<ssize_t>(count, 0));
+    end->pump();
+  }
+  return trial;
+}
+
+TEST(ChannelHandshake, AdmitsTheJobWithoutSendingItsToken) {
+  HandshakeTrial trial = try_handshake("the-job-token", 2);
+  ASSERT_EQ(trial.caller.state(), PeerConnection::State::open);
+  EXPECT_THAT(trial.overheard, testing::Not(testing::HasSubstr("the-job-token")));
+  const std::string body(3 * mib, 'x');  // more than the socket takes at once
+  trial.caller.send(Topic::team, body);
+  std::vector<Message> messages;
+  while (messages.empty() && trial.callee.alive()) {
+    trial.caller.pump();
+    messages = trial.callee.pump();
+  }
+  ASSERT_EQ(messages.size(), 1U);
+  EXPECT_EQ(messages[0].from, 5);
+  EXPECT_TRUE(messages[0].body == body);
+}
+
+TEST(ChannelHandshake, RefusesAnotherTokenOrCallee) {
+  const HandshakeTrial stranger = try_handshake("another-token", 2);
+  EXPECT_EQ(stranger.caller.state(), PeerConnection::State::refused);
+  EXPECT_FALSE(stranger.callee.was_open());
+  EXPECT_FALSE(try_handshake("the-job-token", 3).callee.was_open());
+}
+
+// One letter a process, each on a host of its own: fine, behind, ended, stopped, unreachable, link down,
+// crashed worker, victim of another's error, interrupted (with the worker gone too), worker stopped.
+std::vector<ProcessStatus> roll_of_letters(std::string_view letters) {
+  const std::map<char, Presence> absences{
+      {'e', Presence::ended}, {'s', Presence::stopped}, {'u', Presence::unreachable}};
+  std::vector<ProcessStatus> statuses;
+  for (const char letter : letters) {
+    const int process = static_cast<int>(statuses.size());
+    ProcessStatus status{.process = process,
+                         .host = fmt::format("h{}", process),
+                         .presence = absences.contains(letter) ? absences.at(letter) : Presence::answered,
+                         .phase = {"measuring", "world", "all_reduce"},
+                         .step = {7, letter == 'b' ? 1 : 2}};
+    if (letter == 'l') status.links_down = {"eth0"};
+    if (letter == 'c' || letter == 'i') status.failure = Finding{Severity::fault, status.host, "worker died"};
+    if (letter == 'v') status.failure = Finding{Severity::warning, status.host, "peer closed"};
+    if (letter == 'i') status.signal = "SIGINT";
+    if (letter == 'w') status.stopped_workers = {"busgauge-gpu, process 9"};
+    statuses.push_back(status);
+  }
+  return statuses;
+}
+
+std::string subjects_blamed(const std::vector<Finding>& findings) {
+  std::string subjects;
+  for (const Finding& finding : findings) subjects += (subjects.empty() ? "" : " ") + finding.subject;
+  return subjects;
+}
+
+TEST(WatchdogVerdict, NamesTheCulpritAndNotItsVictims) {
+  const std::vector<std::pair<std::string, std::string>> cases{
+      {"bev", "h1"},     {"sbf", "h0"}, {"vcv", "h1"},   {"fbw", "h2"}, {"ffb", "h2"},
+      {"fvb", "h1"},     {"fu", "h1"},  {"lu", "h0"},    {"ufu", "h1"}, {"efe", "h0 h2"},
+      {"iii", "SIGINT"}, {"iei", "h1"}, {"fff", "world"}};
+  for (const auto& [letters, subjects] : cases) {
+    const std::vector<ProcessStatus> statuses = roll_of_letters(letters);
+    std::vector<Finding> findings = evident_causes(statuses);
+    if (findings.empty()) findings = hang_causes(statuses, {}, Seconds(5));
+    EXPECT_EQ(subjects_blamed(findings), subjects) << letters;
+    EXPECT_TRUE(has_fault(findings)) << letters;
+  }
+}
+
+TEST(WatchdogVerdict, BlamesABrokenPathBeforeARankThatIsBehind) {
+  const std::vector<PathResult> paths{{"h0", "h2", "10.0.0.3", PathState::large_packets_lost, 9000},
+                                      {"h2", "h1", "10.0.0.2", PathState::large_packets_lost, 9000},
+                                      {"h1", "h0", "10.0.0.1", PathState::open, 9000}};
+  const std::vector<Finding> findings = hang_causes(roll_of_letters("bff"), paths, Seconds(5));
+  ASSERT_EQ(subjects_blamed(findings), "h2");
+  EXPECT_THAT(findings[0].fix, testing::StartsWith("ping -M do -s 8972 10.0.0.3"));
+}
+
+TEST(PathBlame, FindsTheFewestHosts) {
+  const std::vector<std::pair<std::string, std::string>> cases{
+      {"a>b", "b"}, {"a>c b>c", "c"}, {"a>b a>c", "a"}, {"a>c b>c d>e a>e", "c e"}};
+  for (const auto& [broken, subjects] : cases) {
+    std::vector<PathResult> paths;
+    for (const std::string_view path : words(broken)) {
+      paths.push_back({std::string(1, path[0]), std::string(1, path[2]), "10.0.0.1", PathState::no_answer});
+    }
+    EXPECT_EQ(subjects_blamed(path_findings(paths)), subjects) << broken;
+  }
+}
+
+}  // namespace
+}  // namespace busgauge
