@@ -25,9 +25,7 @@ class Casebook {
   void abandon(const std::vector<Finding>& reasons) {
     const std::scoped_lock lock(mutex_);
     if (std::exchange(closed_, true)) return;
-    diagnosis_.record(rung_,
-                      rung_ == Rung::communicators ? std::optional(Cause::second_communicator) : std::nullopt,
-                      reasons);
+    diagnosis_.record(rung_, cause_shown_by(rung_), reasons);
     diagnosis_.of(rung_).state = RungState::failed;
     diagnosis_.finished = false;
     arguments_.print(doctor_report(diagnosis_));

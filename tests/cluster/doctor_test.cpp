@@ -33,6 +33,12 @@ const std::string second_network =
 const std::string own_name_at_loopback =
     R"(unshare --mount sh -c '[ $(hostname) != node1 ] || { echo 127.0.1.1 node1 >hosts; mount --bind hosts /etc/hosts; }; exec "$@"' sh)";
 
+// The slow link keeps the job going until the hook has acted. The leftover setting is found before the hang.
+const std::string stopped_rank_on_host_memory =
+    "VCLUSTER_HOOK='until grep -q collectives log; do sleep 0.1; done; kill -STOP $(cat node1.pid)' "
+    "vcluster 10,10 1 -x NCCL_ALGO=ring sh -c 'echo $$ >$(hostname).pid; exec busgauge doctor --backend mpi "
+    "--timeout 3 --format json' 2>log";
+
 class DoctorCluster : public testing::TestWithParam<DoctorCase> {};
 
 TEST_P(DoctorCluster, NamesTheCause) {
@@ -68,6 +74,12 @@ INSTANTIATE_TEST_SUITE_P(
                    doctor_on("800,800", "mkdir full; mount -t tmpfs -o size=4k none full; echo >full/file",
                              "env TMPDIR=full"),
                    1, "full", "is full"},
+        DoctorCase{"mpi_on_another_interface",
+                   fmt::format("VCLUSTER_SETUP='{}{}' vcluster 800,800 1 -x NCCL_SOCKET_IFNAME=eth1 busgauge "
+                               "doctor --backend mpi --timeout 4 --format json",
+                               second_network, inbound_firewall_on(0) + "; " + inbound_firewall_on(1)),
+                   1, "btl_tcp_if_include", "btl_tcp_if_include 198.19.0.0/24"},
+        DoctorCase{"stopped_rank", stopped_rank_on_host_memory, 3, "node1", "warning NCCL_ALGO: "},
         DoctorCase{"slow_network", doctor_on("10,10"), 0, "", "warning eth0: The network is slow.* Mbit/s"},
         DoctorCase{"slow_host", doctor_on("800,10,800"), 1, "node1", "node1 is slow"},
         DoctorCase{"another_interface_for_nccl",

@@ -28,7 +28,8 @@ void expect_findings(const DoctorCase& each, const std::string& json) {
 }
 
 void expect_diagnosis(const DoctorCase& each) {
-  const Outcome outcome = Scratch().shell(each.command);
+  // After a rank has exited with a fault, mpirun otherwise waits two seconds for nothing.
+  const Outcome outcome = Scratch().shell("export OMPI_MCA_odls_base_sigkill_timeout=0; " + each.command);
   ASSERT_EQ(outcome.status, each.status) << outcome;
   expect_findings(each, outcome.out);
 }

@@ -56,6 +56,7 @@ constexpr auto check_table = std::to_array<FactCheck>({
     {Cause::mtu, Rung::rdma, Needs::rdma, check_roce_mtu},
     {Cause::tcp_fallback, Rung::rdma, Needs::rdma, check_tcp_fallback},
     {Cause::memlock, Rung::rdma, Needs::rdma, check_memlock},
+    {Cause::memlock, Rung::rdma, Needs::rdma, check_open_files},
     {Cause::pcie_downtrained, Rung::rdma, Needs::rdma, check_nic_links},
     {Cause::gpudirect, Rung::rdma, Needs::gpus_and_rdma, check_gpudirect},
     {Cause::dgx_spark, Rung::rdma, Needs::gpus_and_rdma, check_dgx_spark},
@@ -68,5 +69,11 @@ constexpr auto check_table = std::to_array<FactCheck>({
 
 std::span<const KnownCause> known_causes() { return cause_table; }
 std::span<const FactCheck> fact_checks() { return check_table; }
+
+std::optional<Cause> cause_shown_by(Rung rung) {
+  if (rung == Rung::peer_copies) return Cause::p2p_corruption;
+  if (rung == Rung::communicators) return Cause::second_communicator;
+  return std::nullopt;
+}
 
 }  // namespace busgauge

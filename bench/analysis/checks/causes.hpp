@@ -2,6 +2,7 @@
 
 // The known causes of hangs and low bandwidth, and the rung of the ladder on which each is checked.
 
+#include <optional>
 #include <span>
 #include <string_view>
 
@@ -53,6 +54,9 @@ struct KnownCause {
 
 // In the order of Cause.
 std::span<const KnownCause> known_causes();
+
+// The cause that a failure of the rung's traffic amounts to, if there is one.
+std::optional<Cause> cause_shown_by(Rung rung);
 
 enum class Needs { nothing, gpus, rdma, gpus_and_rdma };
 

@@ -25,6 +25,7 @@ void check_gpudirect(const JobFacts& job, Evidence& evidence);
 // host_checks.cpp
 void check_shared_memory(const JobFacts& job, Evidence& evidence);
 void check_disk(const JobFacts& job, Evidence& evidence);
+void check_open_files(const JobFacts& job, Evidence& evidence);
 void check_cpu_binding(const JobFacts& job, Evidence& evidence);
 void check_leftover_settings(const JobFacts& job, Evidence& evidence);
 

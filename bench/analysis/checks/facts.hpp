@@ -37,6 +37,7 @@ struct HostFacts {
   std::vector<NetInterface> interfaces;     // in the kernel's order
   std::string name_address;                 // of the host's own name in /etc/hosts
   std::map<std::string, IommuGroup> iommu;  // of GPUs, by bus id
+  std::string network_stack;                // alike for containers that use their machine's network
   bool peer_memory_module = false;
   bool virtual_machine = false;
   int cpus = 0;  // online
@@ -85,7 +86,8 @@ struct ProcessFacts {
   std::map<std::string, std::string> settings;  // as NCCL will see them
   std::vector<DeviceFacts> devices;             // none on a host backend
   VerbsFacts verbs;
-  std::optional<Bytes> memlock_limit;  // empty: unlimited
+  std::optional<Bytes> memlock_limit;             // empty: unlimited
+  std::optional<std::uint64_t> open_files_limit;  // the hard one, to which NCCL raises its own
   std::optional<FolderSpace> shared_memory;
   std::vector<FolderSpace> folders;  // that jobs write to
   CpuFacts cpu;
@@ -117,6 +119,10 @@ struct JobFacts {
   const HostFacts& host_of(const ProcessFacts& process) const { return hosts[process.host]; }
   const std::string& host_name(const ProcessFacts& process) const { return host_of(process).node.host; }
   bool several_hosts() const { return hosts.size() > 1; }
+  bool share_network(std::size_t one, std::size_t other) const {
+    return one == other ||
+           (!hosts[one].network_stack.empty() && hosts[one].network_stack == hosts[other].network_stack);
+  }
 };
 
 }  // namespace busgauge

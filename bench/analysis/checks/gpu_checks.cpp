@@ -71,7 +71,9 @@ void check_fabric_manager(const JobFacts& job, Evidence& evidence) {
   for (const HostFacts& host : job.hosts) {
     for (const GpuStatus& status : host.statuses) {
       if (!status.fabric || *status.fabric == FabricState::ready) continue;
-      evidence.on_host(Severity::fault, host.node.host, "nvidia-fabricmanager",
+      // A lone GPU, as in a slice of a larger machine, needs no fabric.
+      evidence.on_host(host.node.gpus.size() > 1 ? Severity::fault : Severity::note, host.node.host,
+                       "nvidia-fabricmanager",
                        fmt::format("the NVSwitch fabric of the GPU at {} is in the state '{}'.",
                                    status.bus_id, *status.fabric),
                        "sudo systemctl restart nvidia-fabricmanager  # its version must be the driver's");

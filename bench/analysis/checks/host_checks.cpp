@@ -92,6 +92,19 @@ void check_disk(const JobFacts& job, Evidence& evidence) {
   }
 }
 
+void check_open_files(const JobFacts& job, Evidence& evidence) {
+  constexpr std::uint64_t enough = 4096;
+  for (const ProcessFacts& process : job.processes) {
+    const std::uint64_t limit = process.open_files_limit.value_or(enough);
+    if (limit >= enough) continue;
+    evidence.on_host(
+        Severity::warning, job.host_name(process), "nofile",
+        fmt::format("a process may open {} files at most, and NCCL holds some for each peer and channel.",
+                    limit),
+        "sudo prlimit --pid $$ --nofile=1048576  # also in limits.conf; docker: --ulimit nofile=1048576");
+  }
+}
+
 void check_cpu_binding(const JobFacts& job, Evidence& evidence) {
   // Without a GPU the binding harms nothing that runs now.
   const Severity severity = job.backend == Backend::nccl ? Severity::warning : Severity::note;

@@ -36,10 +36,11 @@ std::string pcie_shortfall(const PcieLink& link) {
 }
 
 void check_pcie_link(const HostFacts& host, const std::string& part, const std::string& bus_id,
-                     const std::string& shortfall, Evidence& evidence) {
+                     const PcieLink& link, Severity severity, Evidence& evidence) {
+  const std::string shortfall = pcie_shortfall(link);
   if (shortfall.empty()) return;
   evidence.on_host(
-      host.virtual_machine ? Severity::note : Severity::fault, host.node.host, part,
+      host.virtual_machine ? Severity::note : severity, host.node.host, part,
       fmt::format("the PCIe link of {} ({}) is downtrained: it runs at {}.{}", part, bus_id, shortfall,
                   host.virtual_machine ? " A virtual machine may make these figures up." : ""),
       fmt::format("sudo lspci -vv -s {} | grep Lnk  # reseat the card; check the riser and bifurcation",
@@ -104,7 +105,7 @@ void check_nic_links(const JobFacts& job, Evidence& evidence) {
     for (const Nic& nic : host.node.nics) {
       if (nic.active != true || !is_rdma(nic.link_layer)) continue;
       if (!nic.pcie.width) evidence.cannot_tell("a NIC's link state is unreadable");
-      check_pcie_link(host, nic.name, nic.bus_id, pcie_shortfall(nic.pcie), evidence);
+      check_pcie_link(host, nic.name, nic.bus_id, nic.pcie, Severity::fault, evidence);
     }
   }
 }
@@ -117,7 +118,10 @@ void check_gpu_links(const JobFacts& job, Evidence& evidence) {
       if (device.integrated || index >= host.node.gpus.size()) continue;
       const Gpu& gpu = host.node.gpus[index];
       if (!gpu.pcie.width) evidence.cannot_tell("a GPU's link state is unreadable");
-      check_pcie_link(host, gpu_part(device.index), gpu.bus_id, pcie_shortfall(gpu.pcie), evidence);
+      // The copies are brief, and a GPU that saves power may not have raised its speed for them.
+      const bool narrow = gpu.pcie.width && gpu.pcie.width < gpu.pcie.max_width;
+      check_pcie_link(host, gpu_part(device.index), gpu.bus_id, gpu.pcie,
+                      narrow ? Severity::fault : Severity::warning, evidence);
     }
   }
 }

@@ -42,14 +42,14 @@ std::vector<const NetInterface*> interfaces_in_list(const HostFacts& host, std::
   return found;
 }
 
-// A call to an address that the caller has too never leaves its host.
+// A call to an address that the caller has too, such as loopback's, never leaves its host.
 bool has_distinct_addresses(const JobFacts& job, const InterfacePlan& plan) {
   std::map<std::string, std::size_t> owners;
   for (std::size_t host = 0; host < plan.size(); ++host) owners[plan[host].address] = host;
   for (std::size_t host = 0; host < plan.size(); ++host) {
     for (const NetInterface& each : job.hosts[host].interfaces) {
       const auto owner = owners.find(each.address);
-      if (owner != owners.end() && owner->second != host) return false;
+      if (owner != owners.end() && !job.share_network(owner->second, host)) return false;
     }
   }
   return true;
@@ -88,7 +88,7 @@ InterfacePlan chosen_interfaces(const JobFacts& job) {
   for (const ProcessFacts& process : job.processes) {
     if (process.host != plan.size()) continue;
     const std::vector<const NetInterface*> chosen = nccl_interfaces(job.host_of(process), process);
-    if (chosen.empty() || (chosen.front()->loopback && job.several_hosts())) return {};
+    if (chosen.empty()) return {};
     plan.push_back(*chosen.front());
   }
   return has_distinct_addresses(job, plan) ? plan : InterfacePlan{};

@@ -54,10 +54,10 @@ using AddressOwners = std::map<std::string, std::vector<std::size_t>>;
 // Why other hosts cannot reach the process on this interface; empty if nothing speaks against it.
 std::string interface_flaw(const JobFacts& job, std::size_t host, const NetInterface& chosen,
                            const AddressOwners& owners) {
-  if (chosen.loopback) return "it is the loopback interface";
   for (const std::size_t owner : owners.at(chosen.address)) {
-    if (owner != host)
-      return job.hosts[owner].node.host + " has the same address, as with a container bridge";
+    if (job.share_network(owner, host)) continue;
+    return chosen.loopback ? "it is the loopback interface"
+                           : job.hosts[owner].node.host + " has the same address, as with a container bridge";
   }
   if (job.working_interfaces.empty() || job.working_interfaces[host].name == chosen.name) return "";
   if (is_private_interface(chosen.name)) return "it is a container bridge or a VPN, and the calls failed";

@@ -103,7 +103,7 @@ Finding judge_tuning(const Remedy& tuning, const Point& usual, const Point& tune
 }  // namespace
 
 Point climb_bandwidth_rung(Traffic& traffic, const JobFacts& job, Run run, Diagnosis& diagnosis) {
-  const Point point = traffic.measure_world(traffic.large_bytes(), doctor_samples);
+  Point point = traffic.measure_world(traffic.large_bytes(), doctor_samples);
   const int ranks = traffic.world().size();
   run.groups = {traffic.world()};
   run.points = {point};

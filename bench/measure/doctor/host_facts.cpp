@@ -85,6 +85,17 @@ CpuFacts read_cpu_facts(const std::filesystem::path& root) {
   return facts;
 }
 
+std::string read_boot_id(const std::filesystem::path& root) {
+  return sysfs_text(root / "proc/sys/kernel/random/boot_id");
+}
+
+std::string read_network_stack(const std::filesystem::path& root) {
+  std::error_code unknown;
+  const std::string name = std::filesystem::read_symlink(root / "proc/self/ns/net", unknown);
+  const std::string boot_id = read_boot_id(root);
+  return unknown || boot_id.empty() ? "" : boot_id + name;
+}
+
 bool has_hypervisor(const std::filesystem::path& root) {
   std::ifstream cpuinfo(root / "proc/cpuinfo");
   std::string line;
@@ -99,6 +110,7 @@ HostFacts read_host_facts(const Node& node, const std::filesystem::path& root) {
   HostFacts facts{.node = node,
                   .interfaces = read_net_interfaces(root),
                   .name_address = address_in_hosts_file(root / "etc/hosts", node.host),
+                  .network_stack = read_network_stack(root),
                   .virtual_machine = has_hypervisor(root),
                   .cpus = static_cast<int>(::sysconf(_SC_NPROCESSORS_ONLN))};
   for (const char* module :
@@ -115,13 +127,14 @@ HostFacts read_host_facts(const Node& node, const std::filesystem::path& root) {
 }
 
 ProcessFacts read_process_facts(const std::filesystem::path& root) {
-  ProcessFacts facts{.boot_id = sysfs_text(root / "proc/sys/kernel/random/boot_id"),
+  ProcessFacts facts{.boot_id = read_boot_id(root),
                      .shared_memory = space_of(root / "dev/shm"),
                      .cpu = read_cpu_facts(root)};
   if (!sysfs_entries(root / "sys/class/infiniband").empty()) facts.verbs = try_verbs();
   rlimit limit{};
   if (::getrlimit(RLIMIT_MEMLOCK, &limit) == 0 && limit.rlim_cur != RLIM_INFINITY)
     facts.memlock_limit = limit.rlim_cur;
+  if (::getrlimit(RLIMIT_NOFILE, &limit) == 0) facts.open_files_limit = limit.rlim_max;
 
   std::error_code removed;
   const char* const temporary = std::getenv("TMPDIR");

@@ -13,11 +13,13 @@ namespace busgauge {
 // Nodes and devices are left out: every process has them already.
 BUSGAUGE_JSON(NetInterface, name, address, subnet, running, loopback, mtu, rate)
 BUSGAUGE_JSON(IommuGroup, number, type)
-BUSGAUGE_JSON(HostFacts, statuses, interfaces, name_address, iommu, peer_memory_module, virtual_machine, cpus)
+BUSGAUGE_JSON(HostFacts, statuses, interfaces, name_address, iommu, network_stack, peer_memory_module,
+              virtual_machine, cpus)
 BUSGAUGE_JSON(VerbsFacts, library_loads, opened, registers)
 BUSGAUGE_JSON(FolderSpace, path, free, file_system)
 BUSGAUGE_JSON(CpuFacts, cores, threads, numa_nodes, quota)
-BUSGAUGE_JSON(ProcessFacts, boot_id, settings, verbs, memlock_limit, shared_memory, folders, cpu)
+BUSGAUGE_JSON(ProcessFacts, boot_id, settings, verbs, memlock_limit, open_files_limit, shared_memory, folders,
+              cpu)
 
 namespace {
 

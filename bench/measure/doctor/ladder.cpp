@@ -1,14 +1,12 @@
 #include "measure/doctor/ladder.hpp"
 
 #include <algorithm>
-#include <cstdlib>
 
 #include "analysis/checks/nccl_choice.hpp"
-#include "analysis/counters.hpp"
 #include "measure/doctor/bandwidth_rung.hpp"
 #include "measure/doctor/job_facts.hpp"
+#include "measure/doctor/peer_copy_rung.hpp"
 #include "measure/doctor/tcp_rung.hpp"
-#include "measure/link_probes.hpp"
 #include "measure/survey.hpp"
 
 namespace busgauge {
@@ -42,8 +40,7 @@ class Ladder {
         publish_(publish),
         options_(request.devices),
         limits_(StepLimits::within(request.timeout)) {
-    // NCCL then names an RDMA peer that does not answer within 4 s instead of 30, which is before our
-    // deadline.
+    // NCCL then names a silent RDMA peer after 4 s instead of 30, and so before the step's deadline.
     if (!effective_settings().contains("NCCL_IB_TIMEOUT")) options_.environment["NCCL_IB_TIMEOUT"] = "17";
   }
 
@@ -69,9 +66,7 @@ class Ladder {
   bool take_traffic(Rung rung, const std::function<void()>& steps) {
     std::optional<Setback> setback;
     take(rung, [&] { setback = traffic_->attempt(rung, steps); });
-    const std::optional<Cause> cause = rung == Rung::communicators ? std::optional(Cause::second_communicator)
-                                       : rung == Rung::peer_copies ? std::optional(Cause::p2p_corruption)
-                                                                   : std::nullopt;
+    const std::optional<Cause> cause = cause_shown_by(rung);
     if (!setback) {
       if (diagnosis_.of(rung).state != RungState::skipped) diagnosis_.record(rung, cause, {});
       return diagnosis_.of(rung).state != RungState::failed || rung == Rung::peer_copies;
@@ -151,7 +146,12 @@ class Ladder {
   }
 
   void move_data() {
-    if (!take_traffic(Rung::peer_copies, [this] { copy_between_gpus(); })) return;
+    const auto copy = [this] {
+      traffic_->begin({"reading the error counters"});
+      setup_.counters = read_counters(traffic_->fleet());
+      climb_peer_copy_rung(*traffic_, setup_, job_, diagnosis_);
+    };
+    if (!take_traffic(Rung::peer_copies, copy)) return;
     if (diagnosis_.ranks == 1) {
       for (const Rung rung : {Rung::start_up, Rung::collectives, Rung::communicators, Rung::bandwidth}) {
         diagnosis_.of(rung) = {RungState::skipped, "one rank; launch several with mpirun or srun"};
@@ -174,34 +174,6 @@ class Ladder {
       diagnosis_.record(Rung::bandwidth, std::nullopt,
                         try_tunings({session_, options_, job_}, usual, limits_));
     });
-  }
-
-  void copy_between_gpus() {
-    traffic_->begin({"reading the error counters"});
-    setup_.counters = read_counters(traffic_->fleet());
-    traffic_->begin({"copies between GPUs"}, true);
-    const ProbeResults copies = probe_links(traffic_->fleet(), setup_, PeerCopies::every_pair);
-    for (const auto& [rank, status] : copies.under_load) {
-      note_loaded_links(job_.hosts[setup_.ranks[rank].node].node, std::span(&status, 1));
-    }
-    for (const LinkProbe& copy : copies.probes) {
-      const Rank& from = setup_.ranks[copy.rank];
-      if (copy.peer && copy.engine == CopyEngine::kernel)
-        job_.peer_copies.push_back(
-            {static_cast<std::size_t>(from.node), from.local, setup_.ranks[*copy.peer].local});
-    }
-    diagnosis_.check(Rung::peer_copies, job_);
-    if (!copies.probes.empty())
-      diagnosis_.of(Rung::peer_copies).detail = fmt::format("{} copies checked, {} ordered pairs of GPUs",
-                                                            copies.probes.size(), job_.peer_copies.size());
-    if (copies.findings.empty()) return;
-    const auto wrong_from_host = [](const LinkProbe& copy) {
-      return !copy.peer && copy.check == DataCheck::failed;
-    };
-    if (std::ranges::any_of(copies.probes, wrong_from_host))
-      return diagnosis_.record(Rung::peer_copies, std::nullopt, copies.findings);
-    throw WrongDataError("{} ({} of {} copies were wrong).", copies.findings.front().message,
-                         copies.findings.size(), copies.probes.size());
   }
 
   void start_up() {

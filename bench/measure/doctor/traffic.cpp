@@ -16,7 +16,8 @@ constexpr Bytes largest_host_message = 8 * mib;
 constexpr Seconds long_enough_collective{0.25};
 
 Group group_of_members(Scope scope, std::vector<int> members) {
-  return {.scope = scope, .name = "ranks " + format_ranges(members), .members = std::move(members)};
+  std::string name = "ranks " + format_ranges(members);
+  return {.scope = scope, .name = std::move(name), .members = std::move(members)};
 }
 
 std::vector<int> first_ranks(std::size_t count) {
@@ -165,7 +166,8 @@ void Traffic::collectives() {
   };
   for (large_bytes_ = medium_message / 16;; large_bytes_ *= 4) {
     // A new size may first have to connect another algorithm, so one long time proves nothing.
-    const bool slow = takes_long() && takes_long();
+    bool slow = takes_long();
+    if (slow) slow = takes_long();
     if (slow || 4 * large_bytes_ > reserved_bytes_) return;
   }
 }
