@@ -155,7 +155,11 @@ System system_from_yaml(const YamlValue& root) {
     throw InputError("{}: more than {} GPUs", root.require("nodes").where, most_gpus_in_a_system);
   }
   if (nvlink != nullptr) check_system_nvlink(*nvlink, draft, system);
-  system.nvlink.domain = std::min(system.nvlink.domain, system.gpus_per_node);
+  if (system.nvlink.domain > system.gpus_per_node) {
+    system.nvlink.domain = system.gpus_per_node;
+    system.assumed.push_back(
+        fmt::format("nvlink.domain: {} (NVLink between nodes is not modelled)", system.gpus_per_node));
+  }
   if (const YamlValue* name = root.find("name")) system.name = name->text();
   system.price = system_figure(root, "price", 1e-3, 1e15);
   if (const YamlValue* paths = root.find("measurements"))

@@ -1,8 +1,10 @@
 #include "model/cluster.hpp"
 
 #include <algorithm>
+#include <tuple>
 
 #include "core/error.hpp"
+#include "model/configured_paths.hpp"
 #include "model/cost/measured_cost.hpp"
 #include "model/placement.hpp"
 #include "model/system_from_topology.hpp"
@@ -99,12 +101,17 @@ Cluster measured_cluster(std::string name, const std::vector<Run>& runs, std::op
   const auto named_gpu = gpu_of(fullest.topology);
   const bool implied = named_gpu && shows_wiring(fullest.topology) && caveat_of(fullest).empty();
   const bool modelled = hardware || implied;
-  System wiring = hardware ? *std::move(hardware) : wiring_of(runs, fullest);
+  System wiring =
+      hardware ? *std::move(hardware) : as_configured(wiring_of(runs, fullest), fullest.settings, "");
   wiring.name = std::move(name);
 
   Cluster cluster = cluster_shaped_like(wiring);
   cluster.gpu = named_gpu;
   if (modelled) adopt_hardware(cluster, wiring);
+  if (named_gpu && modelled && named_gpu->name != wiring.gpu.name) {
+    cluster.assumed.push_back(
+        fmt::format("measurements of the {} hold for the {}", named_gpu->title, wiring.gpu.title));
+  }
   cluster.measured = true;
   cluster.caveat = caveat_of(fullest);
   for (const Run& run : runs) {

@@ -245,6 +245,18 @@ TEST(MeasuredPricing, OneMeasuredNodePredictsSixteen) {
   }
 }
 
+TEST(MeasuredPricing, DoesNotBlameASlowNetworkOnTheNode) {
+  const System system = system_of("gpu: h100-sxm, nodes: 2");
+  busgauge::Run run = run_on_nodes(2, 8);
+  add_flat_curve(run, first_numbers(16), 60);
+  const Footprint node{1, first_numbers(8)};
+  EXPECT_EQ(priced({run}, node, Collective::all_reduce, system)(gib).time,
+            modelled_curve(system, Collective::all_reduce, node)(gib).time);
+  const CostCurve four_nodes = priced({run}, {4, first_numbers(8)}, Collective::all_reduce, system);
+  EXPECT_LT(large_bus_gbs(four_nodes, Collective::all_reduce, 32), 62);
+  EXPECT_EQ(four_nodes(gib).basis, Basis::extrapolated);
+}
+
 TEST(MeasuredPricing, MarksHostNumbersAndRefusesWrongDataAndMixtures) {
   busgauge::Run gpu = run_on_nodes(1, 8);
   gpu.topology.nodes = {bridged_h200_node()};

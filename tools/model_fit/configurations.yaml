@@ -59,7 +59,15 @@ machines:
     class: pcie
     rows:
       - {id: rtx4090_tinybox_6x_p2p, use: scored, system: {gpu: rtx-4090, gpus_per_node: 6, pcie: {p2p: on}}}
+  - machine: staged-rtx-4090
+    class: pcie
+    rows:
+      - {id: rtx4090_6x_nop2p_slow, use: faulty, known_cause: true, system: {gpu: rtx-4090, gpus_per_node: 6, pcie: {sockets: 2, p2p: off}}}
 
+  - machine: slow-h100-pcie
+    class: bridge
+    rows:
+      - {id: h100pcie_2x_bridge_slow, use: faulty, known_cause: false, system: {gpu: h100-pcie, gpus_per_node: 2, nvlink: bridge}}
   - machine: azure-h100-nvl
     class: bridge
     rows:

@@ -32,16 +32,19 @@ std::string grading_outcomes(std::span<const PublishedRow> rows) {
   std::array<int, 2> graded{};  // faulty with a known cause, healthy
   std::array<int, 2> below{};
   for (const PublishedRow& row : rows) {
-    if (!row.known_cause && !row.healthy) continue;
+    if (row.use != RowUse::faulty && !row.known_cause && !row.healthy) continue;
     const Grading grading = grade(run_of_row(row), row.system);
     if (grading.tiers.empty()) continue;
     const TierGrade& worst = *std::ranges::min_element(grading.tiers, {}, &TierGrade::grade);
     const bool is_below = worst.grade == Grade::below;
-    ++graded.at(row.healthy ? 1 : 0);
-    below.at(row.healthy ? 1 : 0) += is_below ? 1 : 0;
+    if (row.known_cause || row.healthy) {
+      ++graded.at(row.healthy ? 1 : 0);
+      below.at(row.healthy ? 1 : 0) += is_below ? 1 : 0;
+    }
     if (row.healthy && !is_below) continue;
     text +=
-        fmt::format("| {} | {} | {} | {} | {} to {} | {} |\n", row.id, row.healthy ? "healthy" : "faulty",
+        fmt::format("| {} | {} | {} | {} | {} to {} | {} |\n", row.id,
+                    row.healthy ? "healthy" : (row.known_cause ? "faulty" : "faulty, cause unknown"),
                     worst.grade, format_figure(worst.measured.gbs()), format_figure(worst.range.low.gbs()),
                     format_figure(worst.range.high.gbs()), is_below ? grading.findings.front().subject : "");
   }

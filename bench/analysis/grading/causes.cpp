@@ -2,7 +2,7 @@
 
 #include <cmath>
 
-#include "analysis/grading/paths.hpp"
+#include "model/configured_paths.hpp"
 #include "model/cost/algorithms.hpp"
 
 namespace busgauge {
@@ -96,7 +96,7 @@ SlowTierCause cause_of_shortfall(const System& configured, Collective collective
   if (configured.gpu.p2p) consider(as_configured(configured, {}, "host-memory"), p2p_unused);
   System failed = configured;
   failed.nvlink = {};
-  consider(failed, nvlink_unused);
+  if (footprint.nodes == 1) consider(failed, nvlink_unused);
   if (!configured.network || configured.network->fabric == Fabric::tcp) return likeliest;
   consider(as_configured(configured, {}, "sockets"), rdma_unused);
   consider(as_configured(configured, {}, "rdma"), gpudirect_unused);

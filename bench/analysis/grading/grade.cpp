@@ -7,7 +7,7 @@
 #include "analysis/grading.hpp"
 #include "analysis/grading/causes.hpp"
 #include "analysis/grading/cliffs.hpp"
-#include "analysis/grading/paths.hpp"
+#include "model/configured_paths.hpp"
 #include "model/cost/algorithms.hpp"
 #include "model/placement.hpp"
 #include "model/system_from_topology.hpp"
@@ -15,11 +15,11 @@
 namespace busgauge {
 namespace {
 
-constexpr Bytes smallest_graded_size = mib;  // the model is validated from here up
-constexpr std::size_t sizes_judged = 3;      // their median, so that one odd size decides nothing
-constexpr double run_to_run_slack = 0.95;    // of the range's slow end
-constexpr double gain_worth_a_note = 1.25;   // of the best path over the configured one
-constexpr double gain_worth_a_warning = 2;   // of the best path over the measurement
+constexpr Bytes smallest_graded_size = mib;   // the model is validated from here up
+constexpr std::size_t sizes_judged = 3;       // their median, so that one odd size decides nothing
+constexpr double run_to_run_slack = 0.95;     // of the range's slow end
+constexpr double gain_worth_a_note = 1.25;    // of the best path over the configured one
+constexpr double gain_worth_a_warning = 2.5;  // of the best path over the measurement
 
 // The model of one collective on one placement.
 struct TierModel {
@@ -167,9 +167,14 @@ std::string why_not_gradable(const Run& run, const std::optional<System>& system
 void grade_against(const Run& run, std::span<const MeasuredSeries> all_series, const System& system,
                    Grading& grading) {
   RunGrader grader(run, system);
+  const auto model_key = [](const Point& point) {
+    return std::tie(point.group, point.operation.collective, point.route.transport);
+  };
+  const TierModel* model = nullptr;
   for (std::size_t i = 0; i < run.points.size(); ++i) {
-    if (const TierModel* model = grader.model_of(run.points[i]))
-      grading.expected[i] = model->expected(run.points[i].bytes);
+    const Point& point = run.points[i];
+    if (i == 0 || model_key(point) != model_key(run.points[i - 1])) model = grader.model_of(point);
+    if (model != nullptr) grading.expected[i] = model->expected(point.bytes);
   }
   for (const MeasuredSeries& series : all_series) {
     if (const auto tier = grader.judge(series)) grading.tiers.push_back(*tier);

@@ -104,7 +104,11 @@ Demand exchange_demand(Collective collective, const Links& links) {
     const int in_a_domain = (links.layout.gpus + links.layout.domains - 1) / links.layout.domains;
     const int reached =
         level == LinkLevel::network ? ranks : (level == LinkLevel::pcie ? links.layout.gpus : in_a_domain);
-    const double traffic = 1.0 * link.enclosed * (reached - link.enclosed) / ranks;
+    double traffic = 1.0 * link.enclosed * (reached - link.enclosed) / ranks;
+    if (level == LinkLevel::pcie) {
+      // A GPU's own PCIe link carries all that leaves its domain, for other nodes too.
+      traffic = std::max(traffic, (1 - 1.0 * in_a_domain / ranks) * (link.cut_rate / link.pair_rate));
+    }
     return LinkLoad{.link = &link, .traffic = traffic, .rate = link.cut_rate, .hops = 1};
   });
 }

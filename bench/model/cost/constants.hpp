@@ -25,6 +25,7 @@ struct CostConstants {
   double p2p_gbs;            // peer to peer, through a switch or a root complex
   double p2p_sockets_gbs;    // peer to peer, across sockets
   double host_memory_gbs;    // staged in host memory
+  double old_host_gbs;       // shared by the staged flows beyond two, on AMD hosts up to Gen4
   double second_path_gain;   // what a second uplink adds to the first
   double intel_socket_gain;  // the same across Intel's sockets
   double drain_gbs;          // a ring's last step, a local copy by the few channels that PCIe gets

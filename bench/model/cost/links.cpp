@@ -91,6 +91,13 @@ LinkKind pcie_kind_of(const System& system, const Layout& layout) {
   return one_switch ? LinkKind::pcie_switch : LinkKind::root_complex;
 }
 
+// Gen5 hosts stage eight flows as fast as four. The Gen4 hosts with published curves do not, and an NCCL
+// maintainer blames the CPU (NCCL issue 814).
+int crowding_flows(const Pcie& pcie, const Layout& layout) {
+  const bool old_host = pcie.cpu == CpuVendor::amd && pcie.generation <= 4;
+  return old_host ? std::min(layout.domains, layout.uplinks) - 2 : 0;
+}
+
 Link pcie_link_of(const System& system, const Footprint& footprint, const Layout& layout,
                   const CostConstants& constants) {
   const LinkKind kind = pcie_kind_of(system, layout);
@@ -98,7 +105,9 @@ Link pcie_link_of(const System& system, const Footprint& footprint, const Layout
   const bool across = layout.sockets > 1;
   const Bandwidth slot = pcie_datasheet_rate(system.pcie);
   const double p2p_gbs = across ? constants.p2p_sockets_gbs : constants.p2p_gbs;
-  const Bandwidth flow = in_series(slot * pcie_payload, staged ? constants.host_memory_gbs : p2p_gbs);
+  const Bandwidth alone = in_series(slot * pcie_payload, staged ? constants.host_memory_gbs : p2p_gbs);
+  const int crowd = staged ? crowding_flows(system.pcie, layout) : 0;
+  const Bandwidth flow = crowd > 0 ? in_series(alone, constants.old_host_gbs / crowd) : alone;
 
   const int gpus_a_way = kind == LinkKind::pcie_switch ? 1 : gpus_an_uplink(system);
   const int ways = fewest_ways_out(footprint.local_gpus, system.nvlink.domain, gpus_a_way);
@@ -125,7 +134,7 @@ Link pcie_link_of(const System& system, const Footprint& footprint, const Layout
       .ll_hop = from_us(constants.pcie_ll_hop_us),
       .hop = from_us(constants.pcie_hop_us),
       .fill = from_us(constants.pcie_fill_us),
-      .spread = staged ? constants.host_memory_spread : constants.p2p_spread};
+      .spread = staged ? constants.host_memory_spread * std::sqrt(alone / flow) : constants.p2p_spread};
 }
 
 Link network_link_of(const System& system, const Network& network, const Footprint& footprint,

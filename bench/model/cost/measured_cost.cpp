@@ -3,6 +3,7 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
+#include <bit>
 #include <cmath>
 #include <map>
 #include <set>
@@ -85,8 +86,8 @@ unsigned MeasuredCost::link_kinds_of(const Footprint& footprint) const {
   return kinds;
 }
 
-// Each kind of link takes its rate from the largest group that it limits. Inner links come first, so that a
-// slow node is not blamed on the network.
+// Each kind of link takes its rate from the largest group whose outermost link it is, and which it limits.
+// Inner links come first, so that a slow node is not blamed on the network, nor a slow network on the node.
 void MeasuredCost::calibrate() {
   std::vector<const Tier*> order;
   for (const Tier& tier : tiers_) {
@@ -97,6 +98,7 @@ void MeasuredCost::calibrate() {
   });
   for (const Tier* tier : order) {
     const ModelledCurve model = modelled_curve(wiring_, tier->collective, tier->footprint, calibration_);
+    if (std::bit_floor(tier->link_kinds) != link_bit(model.limit())) continue;
     auto& factor = calibration_[static_cast<std::size_t>(model.limit())];
     const auto bytes = static_cast<Bytes>(tier->times.largest());
     const Seconds modelled = model(bytes).time;

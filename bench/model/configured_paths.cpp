@@ -1,11 +1,11 @@
-#include "analysis/grading/paths.hpp"
+#include "model/configured_paths.hpp"
 
 #include <algorithm>
 
 namespace busgauge {
 namespace {
 
-bool setting_is(const Settings& settings, const char* name, std::span<const std::string_view> values) {
+bool setting_is(const SpeedSettings& settings, const char* name, std::span<const std::string_view> values) {
   const auto found = settings.find(name);
   return found != settings.end() && find_name(found->second, values);
 }
@@ -14,7 +14,7 @@ void fall_back_to_tcp(System& system) {
   if (system.network) *system.network = {Fabric::tcp, 1, system.network->gbps, false};
 }
 
-void apply_nccl_settings(System& system, const Settings& settings) {
+void apply_nccl_settings(System& system, const SpeedSettings& settings) {
   if (setting_is(settings, "NCCL_P2P_LEVEL", name_list("SYS", "4", "5")) && system.gpu.p2p)
     system.pcie.p2p = P2pMode::on;
   if (setting_is(settings, "NCCL_P2P_LEVEL", name_list("NVL"))) system.pcie.p2p = P2pMode::off;
@@ -47,7 +47,7 @@ void apply_reported_transport(System& system, std::string_view transport) {
 
 }  // namespace
 
-System as_configured(System hardware, const Settings& settings, std::string_view transport) {
+System as_configured(System hardware, const SpeedSettings& settings, std::string_view transport) {
   apply_nccl_settings(hardware, settings);
   apply_reported_transport(hardware, transport);
   return hardware;
@@ -58,7 +58,7 @@ System at_its_best(System hardware) {
   return hardware;
 }
 
-std::vector<std::string> limiting_settings(const Settings& settings) {
+std::vector<std::string> limiting_settings(const SpeedSettings& settings) {
   static constexpr auto always =
       name_list("NCCL_ALGO", "NCCL_PROTO", "NCCL_MAX_NCHANNELS", "NCCL_MAX_CTAS", "NCCL_BUFFSIZE",
                 "NCCL_NTHREADS", "NCCL_TOPO_FILE", "NCCL_GRAPH_FILE");

@@ -4,21 +4,21 @@
 
 #include <map>
 #include <string>
+#include <vector>
 
-#include "core/measurements.hpp"
 #include "model/system.hpp"
 
 namespace busgauge {
 
-using Settings = std::map<std::string, std::string>;
+using SpeedSettings = std::map<std::string, std::string>;
 
 // The hardware as the run used it: by the transport that NCCL reported, else by the run's settings.
-System as_configured(System hardware, const Settings& settings, std::string_view transport);
+System as_configured(System hardware, const SpeedSettings& settings, std::string_view transport);
 
 // With P2P wherever the driver allows it.
 System at_its_best(System hardware);
 
 // "NAME=value" for each of the run's settings that can hold bandwidth below the hardware's.
-std::vector<std::string> limiting_settings(const Settings& settings);
+std::vector<std::string> limiting_settings(const SpeedSettings& settings);
 
 }  // namespace busgauge
