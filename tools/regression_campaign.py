@@ -19,6 +19,7 @@ from typing import Any
 ROOT = Path(__file__).resolve().parent.parent
 LINK_MBITS = 800
 SLOW_LINK_MBITS = 720
+RUN_OPTIONS = "--backend mpi --sizes 8:8M:4 --collectives all_reduce,all_gather --budget 1.5"
 FIXED_RULES = (0.05, 0.10)
 
 Times = dict[tuple[str, str, str, int], float]
@@ -68,7 +69,7 @@ def main() -> None:
     parser.add_argument("--baselines", type=int, default=5)
     parser.add_argument("--unchanged", type=int, default=50)
     parser.add_argument("--slow", type=int, default=20)
-    parser.add_argument("--run", default="--backend mpi --sizes 8:4M:4 --budget 2", help="options of busgauge run")
+    parser.add_argument("--run", default=RUN_OPTIONS, help="options of busgauge run")
     options = parser.parse_args()
     options.busgauge = options.busgauge.resolve()
     options.folder.mkdir(parents=True, exist_ok=True)

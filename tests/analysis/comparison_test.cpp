@@ -187,6 +187,34 @@ TEST(Comparison, TrustsTheBestSampleUnlessMediansAreFarSlower) {
   EXPECT_EQ(compare_runs(slowed_where(runs[5], 3, is_large_point), baselines).verdict, Judgement::regressed);
 }
 
+TEST(Comparison, OneBadBaselineDoesNotHideARegression) {
+  NoisyLauncher launcher({.launch = 0.005, .point = 0.005});
+  const auto baselines = launcher.nights(5, [](int night) { return night == 2 ? 1.5 : 1; });
+  const auto run = launcher.launch(1.11);
+  const Comparison comparison = compare_runs(run, baselines);
+  EXPECT_EQ(comparison.verdict, Judgement::regressed);
+  EXPECT_THAT(comparison.findings.back().message, HasSubstr("left out"));
+}
+
+TEST(Comparison, ADisturbedLaunchIsUnclearUnlessItIsFarSlower) {
+  const auto sampled = [](busgauge::Run run, double mean_over_best) {
+    for (Point& point : run.points) {
+      point.time.best = point.time.median;
+      point.time.median = point.time.mean = point.time.best * mean_over_best;
+    }
+    return run;
+  };
+  NoisyLauncher launcher({.launch = 0.005});
+  auto baselines = launcher.nights(5);
+  for (auto& baseline : baselines) baseline = sampled(baseline, 1.005);
+  const auto verdict = [&](double slowdown, double mean_over_best) {
+    return compare_runs(sampled(launcher.launch(slowdown), mean_over_best), baselines).verdict;
+  };
+  EXPECT_EQ(verdict(1.2, 1.005), Judgement::regressed);
+  EXPECT_EQ(verdict(1.2, 1.1), Judgement::unclear);
+  EXPECT_EQ(verdict(2, 1.5), Judgement::regressed);
+}
+
 TEST(Comparison, ListsWhatChangedAndNotWhatIsUnknown) {
   auto runs = NoisyLauncher({}).nights(3);
   for (auto& run : runs) {

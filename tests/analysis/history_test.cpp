@@ -33,7 +33,6 @@ TEST(History, PlacesATenPercentStepAndFindsNoneInUnchangedNights) {
                     : 0;
       false_changes += trace_history(launcher.nights(60)).changes.empty() ? 0 : 1;
     }
-    std::cout << "placed " << placed << " and " << false_changes << " false, of " << trials << '\n';
     EXPECT_GE(placed, trials * 95 / 100);
     EXPECT_LE(false_changes, trials * 5 / 100);
   }

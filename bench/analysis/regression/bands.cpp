@@ -83,4 +83,10 @@ double successive_deviation(std::span<const double> values) {
 
 std::string change_label(double difference) { return fmt::format("{:+.1f}%", percent_change(difference)); }
 
+double small_message_threshold(const Run& run, double threshold) {
+  constexpr double on_gpus = 0.10;
+  constexpr double on_host = 0.25;  // there, a third of unchanged launches were 15% slower throughout
+  return std::max(threshold, caveat_of(run).empty() ? on_gpus : on_host);
+}
+
 }  // namespace busgauge

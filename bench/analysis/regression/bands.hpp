@@ -11,8 +11,11 @@
 
 namespace busgauge {
 
+// Below this size, time depends more on CPUs and their scheduler than on the link.
+inline constexpr Bytes least_large_message = mib;
+
 // Where the bands after the first begin: latency, the protocol switches, DDP's buckets, full bandwidth.
-inline constexpr std::array<Bytes, 3> band_starts{64 * kib, mib, 32 * mib};
+inline constexpr std::array<Bytes, 3> band_starts{64 * kib, least_large_message, 32 * mib};
 
 // A disturbance only ever adds time, so the best sample is the steadier one where every sweep has it.
 enum class Statistic { best, median };
@@ -45,5 +48,8 @@ inline double percent_change(double difference) { return 100 * std::expm1(differ
 
 // "+11.2%", of a difference of levels.
 std::string change_label(double difference);
+
+// The least change that counts for the run's small messages, given that for large ones. Both are fractions.
+double small_message_threshold(const Run& run, double threshold);
 
 }  // namespace busgauge

@@ -88,13 +88,14 @@ Segmentation find_shifts(std::span<const double> levels, double least_size, doub
         {inliers[drift->first + until_it_counts], drift->size, margin_per_error * drift->error, true});
   }
 
+  // Among thousands of sequences some value is always four deviations out.
+  const double deviations = std::max(outlier_deviations, student_critical(false_alarm_chance, fit.freedom()));
+  const double far = std::max(deviations * found.deviation, least_size);
   const std::vector<double> fitted = fit.fitted();
   for (std::size_t i = 0, inlier = 0; i < levels.size(); ++i) {
     if (inlier + 1 < inliers.size() && inliers[inlier + 1] == i) ++inlier;
     found.fitted[i] = fitted[inlier];
-    const bool far =
-        std::abs(levels[i] - found.fitted[i]) > std::max(outlier_deviations * found.deviation, least_size);
-    if (inliers[inlier] != i && far) found.outliers.push_back(i);
+    if (inliers[inlier] != i && std::abs(levels[i] - found.fitted[i]) > far) found.outliers.push_back(i);
   }
   return found;
 }

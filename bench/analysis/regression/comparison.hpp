@@ -42,6 +42,8 @@ struct Comparison {
   Comparison() = default;
   Comparison(Comparison&&) = default;
 
+  double small_threshold() const { return small_message_threshold(*run, threshold); }
+
   // A track's sweeps, split.
   std::span<const Sweep> baseline_sweeps(const Track& track) const;
   std::span<const Sweep> run_sweeps(const Track& track) const;

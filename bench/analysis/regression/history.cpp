@@ -11,7 +11,7 @@ namespace {
 // Of any change being reported in a history without one; shared out among the trends.
 constexpr double false_change_chance = 0.01;
 
-std::vector<Trend> trends_of(std::span<const Run* const> runs, double least_size) {
+std::vector<Trend> trends_of(std::span<const Run* const> runs, double threshold) {
   std::vector<Trend> trends;
   for (const Track& track : line_up(runs)) {
     for (BandLevels& band : band_levels(track, usual_sizes(track.sweeps), steadiest_statistic(track))) {
@@ -19,8 +19,12 @@ std::vector<Trend> trends_of(std::span<const Run* const> runs, double least_size
     }
   }
   for (Trend& trend : trends) {
-    trend.segmentation =
-        find_shifts(trend.band.levels, least_size, false_change_chance / static_cast<double>(trends.size()));
+    // Many runs show a small change of latency reliably, except where a host's scheduler sets it.
+    const Run& run = *runs[trend.band.runs.front()];
+    const bool erratic = trend.band.sizes.low < least_large_message && !caveat_of(run).empty();
+    const double least = erratic ? small_message_threshold(run, threshold) : threshold;
+    trend.segmentation = find_shifts(trend.band.levels, std::log1p(least),
+                                     false_change_chance / static_cast<double>(trends.size()));
   }
   return trends;
 }
@@ -156,7 +160,7 @@ History trace_history(std::span<const Run> runs, double threshold, std::vector<F
                      history.findings[0].message);
   }
   sort_by_time(history.runs);
-  history.trends = trends_of(history.runs, std::log1p(threshold));
+  history.trends = trends_of(history.runs, threshold);
   for (const auto& event : group_into_events(sightings_of(history.trends))) {
     history.changes.push_back(lasting_change(history, event));
   }

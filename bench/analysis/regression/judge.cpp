@@ -99,26 +99,43 @@ class NoiseModel {
   std::map<double, Margins> critical_;
 };
 
-Judgement judgement_of(double change, const Margins& margins, double least_change) {
-  if (change > std::max(margins.alarm, least_change)) return Judgement::regressed;
-  if (change > std::max(margins.doubt, least_change)) return Judgement::unclear;
-  return -change > std::max(margins.alarm, least_change) ? Judgement::improved : Judgement::same;
+// One bad night among the baselines would pass for noise, and blind the test. Leaves out up to a quarter.
+bool leave_out_slow_baselines(Trial& trial) {
+  constexpr double far_in_deviations = 6;
+  std::vector<double>& levels = trial.baselines;
+  std::ranges::sort(levels);
+  const auto core = std::span(levels).first(levels.size() - levels.size() / 4);
+  const double deviation =
+      std::max({std::sqrt(sample_variance(core)), least_assumed_deviation, trial.scatter});
+  const double limit = std::max(mean(core) + far_in_deviations * deviation, core.back() + trial.least_change);
+  return std::erase_if(levels, [limit](double level) { return level > limit; }) > 0;
+}
+
+void judge_trial(Effect& effect, const Trial& trial, const Margins& margins) {
+  const double change = trial.run - mean(trial.baselines);
+  effect.change = change;
+  effect.interval = {change - margins.alarm - trial.slack, change + margins.alarm};
+  effect.likely_most = change + margins.likely;
+  const double alarm = std::max(margins.alarm, trial.least_change);
+  if (change > alarm + trial.slack) {
+    effect.judgement = Judgement::regressed;
+  } else if (change > std::max(margins.doubt, trial.least_change)) {
+    effect.judgement = Judgement::unclear;
+    effect.disturbed = change > alarm;
+  } else if (-change > alarm) {
+    effect.judgement = Judgement::improved;
+  }
 }
 
 }  // namespace
 
-std::vector<Effect> judge_trials(std::span<const Trial> trials, double threshold) {
+std::vector<Effect> judge_trials(std::vector<Trial> trials) {
+  std::vector<Effect> effects(trials.size());
+  for (std::size_t i = 0; i < trials.size(); ++i)
+    effects[i].left_out_baseline = leave_out_slow_baselines(trials[i]);
   NoiseModel noise(trials);
-  std::vector<Effect> effects;
-  effects.reserve(trials.size());
-  for (const Trial& trial : trials) {
-    const double change = trial.run - mean(trial.baselines);
-    const Margins margins = noise.margins_of(trial);
-    effects.push_back({.change = change,
-                       .interval = {change - margins.alarm, change + margins.alarm},
-                       .likely_most = change + margins.likely,
-                       .judgement = judgement_of(change, margins, std::log1p(threshold))});
-  }
+  for (std::size_t i = 0; i < trials.size(); ++i)
+    judge_trial(effects[i], trials[i], noise.margins_of(trials[i]));
   return effects;
 }
 

@@ -3,7 +3,6 @@
 // The statistical test behind `compare`, on plain numbers. docs/track-regressions.md gives the method.
 
 #include <cmath>
-#include <span>
 #include <vector>
 
 #include "core/names.hpp"
@@ -25,21 +24,25 @@ inline constexpr double default_threshold = 0.04;
 struct Trial {
   std::vector<double> baselines;
   double run = 0;
-  double scatter = 0;
+  double scatter = 0;  // of one launch, from size to size
+  double least_change = 0;
+  double slack = 0;        // what a disturbance during the run could have added
   std::size_t family = 0;  // trials of one family are expected to be about equally noisy; counted from 0
 };
 
 struct Effect {
-  double change = 0;          // the run's level less the baselines' mean
-  Interval<double> interval;  // holds for all the trials at once
-  double likely_most = 0;     // the upper 95% limit for this trial alone
+  double change = 0;               // the run's level less the baselines' mean
+  Interval<double> interval;       // holds for all the trials at once
+  double likely_most = 0;          // the upper 95% limit for this trial alone
+  bool disturbed = false;          // it would have been a regression, but for the slack
+  bool left_out_baseline = false;  // as far slower than the others
   Judgement judgement = Judgement::same;
 
-  // Above 1, the interval leaves out zero.
+  // The change in half-widths of the interval.
   double sureness() const { return std::abs(change) / (interval.high - change); }
 };
 
-// `threshold` is a fraction of the time. The chance of any false alarm is shared out among the trials.
-std::vector<Effect> judge_trials(std::span<const Trial> trials, double threshold);
+// The chance of any false alarm is shared out among the trials.
+std::vector<Effect> judge_trials(std::vector<Trial> trials);
 
 }  // namespace busgauge

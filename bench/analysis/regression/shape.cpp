@@ -63,7 +63,7 @@ std::string measured_summary(const Run& run) {
 }  // namespace
 
 void require_same_launch(const Run& baseline, const Run& run) {
-  for (const auto shape : {backend_shape, rank_shape, host_shape}) {
+  for (const auto shape : {rank_shape, host_shape, backend_shape}) {
     const std::string before = shape(baseline);
     const std::string now = shape(run);
     if (!before.empty() && !now.empty() && before != now) refuse_shapes(run, now, baseline, before);

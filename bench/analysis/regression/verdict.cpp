@@ -142,6 +142,34 @@ Judgement check_cliffs(Comparison& comparison) {
   return Judgement::same;
 }
 
+void explain_noise(Comparison& comparison) {
+  const auto bands_with = [&](bool Effect::*flag) {
+    return std::ranges::count_if(comparison.groups,
+                                 [flag](const BandResult& result) { return result.effect.*flag; });
+  };
+  if (comparison.verdict == Judgement::unclear && bands_with(&Effect::disturbed) > 0) {
+    comparison.findings.push_back(
+        {Severity::warning, comparison.run->label,
+         "its samples are far less steady than the baselines', as when other work shares the machine",
+         "run again on an idle machine"});
+  }
+  if (const auto count = bands_with(&Effect::left_out_baseline); count > 0) {
+    comparison.findings.push_back(
+        {Severity::note, "--baseline",
+         fmt::format("in {} of {} bands, a baseline far slower than the rest was left out", count,
+                     comparison.groups.size()),
+         "'busgauge history' on the baselines names outliers"});
+  }
+  if (comparison.fewest_baselines() == 1) {
+    comparison.findings.push_back(
+        {Severity::note, "--baseline",
+         fmt::format("one baseline cannot show launch-to-launch noise, so an allowance stands in for it: "
+                     "{:.0f}%, or more where times scatter from size to size",
+                     100 * single_baseline_allowance),
+         "give five baselines or more"});
+  }
+}
+
 }  // namespace
 
 void reach_verdict(Comparison& comparison) {
@@ -152,14 +180,7 @@ void reach_verdict(Comparison& comparison) {
   for (const auto check : {check_sharpness, check_cliffs}) {
     if (verdict < Judgement::unclear) verdict = std::max(verdict, check(comparison));
   }
-  if (comparison.fewest_baselines() == 1) {
-    comparison.findings.push_back(
-        {Severity::note, "--baseline",
-         fmt::format("one baseline cannot show launch-to-launch noise, so an allowance stands in for it: "
-                     "{:.0f}%, or more where times scatter from size to size",
-                     100 * single_baseline_allowance),
-         "give five baselines or more"});
-  }
+  explain_noise(comparison);
   std::ranges::stable_sort(comparison.findings, {}, &Finding::severity);
 }
 

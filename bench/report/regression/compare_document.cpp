@@ -21,8 +21,9 @@ Verdict comparison_verdict(const Comparison& comparison) {
     return {Tone::doubtful,
             fmt::format("Verdict: unclear, against {}. A slowdown is neither shown nor ruled out.", against)};
   }
-  return {Tone::good, fmt::format("Verdict: {}, against {}. No band is slower by more than noise and {:g}%.",
-                                  comparison.verdict, against, 100 * comparison.threshold)};
+  return {Tone::good,
+          fmt::format("Verdict: {}, against {}. No band of sizes is slower beyond its noise and threshold.",
+                      comparison.verdict, against)};
 }
 
 // Each tier once, then the groups of a larger tier that stand out.
@@ -69,7 +70,7 @@ Table band_results_table(std::span<const BandResult* const> shown, double thresh
          format_seconds(result->time / std::exp(effect.change)), format_seconds(result->time),
          change_label(effect.change),
          fmt::format("{} to {}", change_label(effect.interval.low), change_label(effect.interval.high)),
-         std::string(in_noise ? "within noise" : name_of(effect.judgement))});
+         std::string(in_noise ? "same, in noise" : name_of(effect.judgement))});
   }
   return table;
 }
@@ -99,6 +100,8 @@ Facts comparison_facts(const Comparison& comparison) {
        {"Baselines", baselines.size() == 1 ? baselines.front()->label
                                            : fmt::format("{}, from {} to {}", baselines.size(),
                                                          baselines.front()->label, baselines.back()->label)},
+       {"Threshold", fmt::format("{:g}%, and {:g}% below {}", 100 * comparison.threshold,
+                                 100 * comparison.small_threshold(), format_bytes(least_large_message))},
        {"Times", by_best ? "each size's best sample, averaged over the band" : "averaged over the band"},
        {"Intervals", comparison.fewest_baselines() == 1
                          ? "an allowance, since there is one baseline"

@@ -1,0 +1,164 @@
+#include "analysis/regression/band_trials.hpp"
+
+#include <algorithm>
+#include <map>
+#include <tuple>
+
+namespace busgauge {
+namespace {
+
+// Stalls and retransmissions can spare the best sample, so large messages whose medians double also count.
+constexpr double least_median_change = 1;
+
+// Another process on the CPUs slowed the best samples by up to 2.8 times the gap between best and mean.
+constexpr double slack_per_unrest = 3;
+constexpr double most_slack = 0.5;
+
+// Bands with the trials that will judge them, side by side.
+class BandTrials {
+ public:
+  void add(const BandResult& result, Trial trial) {
+    const auto family = std::pair(tier_label(*result.track->group), result.band);
+    trial.family = families_.try_emplace(family, families_.size()).first->second;
+    results_.push_back(result);
+    trials_.push_back(std::move(trial));
+  }
+
+  // A slowdown of a whole tier can be too small to show in any one group, and still be plain in their mean.
+  BandTrials tier_means() const {
+    std::map<std::tuple<std::size_t, Operation, std::size_t>, std::vector<std::size_t>> tiers;
+    for (std::size_t i = 0; i < trials_.size(); ++i) {
+      tiers[{trials_[i].family, results_[i].track->operation, trials_[i].baselines.size()}].push_back(i);
+    }
+    BandTrials means;
+    for (const auto& [key, members] : tiers) {
+      if (members.size() < 2) continue;
+      BandResult result = results_[members.front()];
+      result.groups = members.size();
+      means.add(result, mean_trial(members));
+    }
+    return means;
+  }
+
+  std::vector<BandResult> judged() const {
+    std::vector<BandResult> results = results_;
+    const std::vector<Effect> effects = judge_trials(trials_);
+    for (std::size_t i = 0; i < results.size(); ++i) {
+      results[i].baselines = trials_[i].baselines.size();
+      results[i].time = time_at_level(trials_[i].run);
+      results[i].effect = effects[i];
+    }
+    return results;
+  }
+
+ private:
+  Trial mean_trial(std::span<const std::size_t> members) const {
+    const auto count = static_cast<double>(members.size());
+    const Trial& first = trials_[members.front()];
+    Trial sum{.baselines = std::vector<double>(first.baselines.size()),
+              .least_change = first.least_change,
+              .slack = first.slack};
+    for (const std::size_t member : members) {
+      const Trial& trial = trials_[member];
+      for (std::size_t i = 0; i < sum.baselines.size(); ++i) sum.baselines[i] += trial.baselines[i] / count;
+      sum.run += trial.run / count;
+      sum.scatter += trial.scatter / count;
+    }
+    return sum;
+  }
+
+  std::vector<BandResult> results_;
+  std::vector<Trial> trials_;
+  std::map<std::pair<std::string, std::size_t>, std::size_t> families_;
+};
+
+// How much one launch's times jump from size to size, once the baselines' curve is taken out.
+double scatter_of(const Comparison& comparison, const Track& track, std::span<const Bytes> sizes,
+                  Statistic statistic) {
+  const std::span<const Sweep> baselines = comparison.baseline_sweeps(track);
+  std::vector<double> residuals;
+  for (const Bytes bytes : sizes) {
+    residuals.push_back(log_time(*track.sweeps.back().at(bytes), statistic) -
+                        mean(log_times(baselines, bytes, statistic)));
+  }
+  return successive_deviation(residuals) / std::sqrt(1 + 1 / static_cast<double>(baselines.size()));
+}
+
+// How far a run's samples typically lie above their best; 0 without samples.
+double unrest_of(const Run& run, bool large) {
+  std::vector<double> gaps;
+  for (const Point& point : run.points) {
+    if (point.time.best > Seconds(0) && point.time.mean > Seconds(0) &&
+        (point.bytes >= least_large_message) == large) {
+      gaps.push_back(std::log(point.time.mean / point.time.best));
+    }
+  }
+  return gaps.empty() ? 0 : median(std::move(gaps));
+}
+
+// What all the bands of small messages have in common, or all those of large ones.
+Trial trial_template(const Comparison& comparison, bool large) {
+  std::vector<double> usual_unrest;
+  usual_unrest.reserve(comparison.baselines.size());
+  for (const Run* baseline : comparison.baselines) usual_unrest.push_back(unrest_of(*baseline, large));
+  const double usual = median(usual_unrest);
+  const double unrest = usual > 0 ? unrest_of(*comparison.run, large) - 2 * usual : 0;
+  return {.least_change = std::log1p(large ? comparison.threshold : comparison.small_threshold()),
+          .slack = std::clamp(slack_per_unrest * unrest, 0.0, most_slack)};
+}
+
+BandTrials trials_of(const Comparison& comparison, bool medians_only) {
+  std::array<Trial, 2> templates{trial_template(comparison, false), trial_template(comparison, true)};
+  BandTrials trials;
+  for (const Track& track : comparison.tracks) {
+    if (comparison.baseline_sweeps(track).empty() || comparison.run_sweeps(track).empty()) continue;
+    const Statistic statistic = medians_only ? Statistic::median : steadiest_statistic(track);
+    std::vector<Bytes> sizes = usual_sizes(comparison.baseline_sweeps(track));
+    std::erase_if(sizes, [&](Bytes bytes) { return track.sweeps.back().at(bytes) == nullptr; });
+    // One band has too few sizes to show scatter.
+    const auto first_large = std::ranges::lower_bound(sizes, least_large_message);
+    templates[0].scatter = scatter_of(comparison, track, {sizes.begin(), first_large}, statistic);
+    templates[1].scatter = scatter_of(comparison, track, {first_large, sizes.end()}, statistic);
+    for (const BandLevels& band : band_levels(track, sizes, statistic)) {
+      const auto own = band.levels.end() - std::ranges::count(band.runs, comparison.baselines.size());
+      Trial trial = templates[band.sizes.low < least_large_message ? 0 : 1];
+      trial.baselines.assign(band.levels.begin(), own);
+      trial.run = mean({own, band.levels.end()});
+      trials.add({.track = &track, .band = band.band, .sizes = band.sizes, .statistic = statistic},
+                 std::move(trial));
+    }
+  }
+  return trials;
+}
+
+// One lucky sample moves a best time, so the median must bear it out.
+void cross_check(BandResult& best, const BandResult& by_median) {
+  constexpr double least_share_in_median = 0.25;
+  Effect& effect = best.effect;
+  if (effect.judgement != Judgement::same &&
+      by_median.effect.change / effect.change < least_share_in_median) {
+    effect.judgement = effect.judgement == Judgement::regressed ? Judgement::unclear : Judgement::same;
+  }
+  const bool stalls = by_median.effect.judgement == Judgement::regressed &&
+                      best.sizes.low >= least_large_message &&
+                      by_median.effect.change > std::log1p(least_median_change);
+  if (stalls && effect.judgement != Judgement::regressed) best = by_median;
+}
+
+}  // namespace
+
+void judge_bands(Comparison& comparison) {
+  const BandTrials steadiest = trials_of(comparison, false);
+  comparison.groups = steadiest.judged();
+  comparison.tiers = steadiest.tier_means().judged();
+  if (std::ranges::count(comparison.groups, Statistic::best, &BandResult::statistic) == 0) return;
+
+  const BandTrials medians = trials_of(comparison, true);
+  const auto check_all = [](std::vector<BandResult>& results, const std::vector<BandResult>& by_median) {
+    for (std::size_t i = 0; i < results.size(); ++i) cross_check(results[i], by_median[i]);
+  };
+  check_all(comparison.groups, medians.judged());
+  check_all(comparison.tiers, medians.tier_means().judged());
+}
+
+}  // namespace busgauge

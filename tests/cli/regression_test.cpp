@@ -1,0 +1,102 @@
+#include <gmock/gmock.h>
+
+#include "support/process.hpp"
+
+namespace busgauge::test {
+namespace {
+
+using testing::HasSubstr;
+
+// A folder with five recorded launches of an unchanged, noisy system, and `slowed FACTOR FILE`, which
+// multiplies a log's times from 1 MiB up.
+class RecordedLaunches : public testing::Test {
+ protected:
+  RecordedLaunches() { std::filesystem::copy(source_folder() / "docs/examples/launches", scratch.path()); }
+
+  Outcome shell(const std::string& command) const {
+    return scratch.shell(
+        R"(slowed() { awk -v f="$1" '$1 + 0 >= 1048576 { for (i = 6; i <= 10; i += 4) {
+             $i = sprintf("%.2f", $i * f); $(i+1) = sprintf("%.2f", $(i+1) / f); $(i+2) = sprintf("%.2f", $(i+2) / f) } } 1' "$2"; }
+        )" +
+        command);
+  }
+
+  Scratch scratch;
+};
+
+TEST_F(RecordedLaunches, EachPassesAgainstTheOthersAndFailsWhenSlowed) {
+  for (int launch = 1; launch <= 5; ++launch) {
+    const std::string others = fmt::format("--baseline launch[!{}].log --format json", launch);
+    const Outcome unchanged = shell(fmt::format("busgauge compare launch{}.log {}", launch, others));
+    EXPECT_EQ(unchanged.status, 0) << unchanged;
+    const Outcome slowed =
+        shell(fmt::format("slowed 1.5 launch{}.log >slow.log; busgauge compare slow.log {}", launch, others));
+    EXPECT_EQ(slowed.status, 1) << slowed;
+    EXPECT_EQ(slowed.json()["verdict"], "regressed");
+    EXPECT_EQ(slowed.json()["findings"][0]["severity"], "fault");
+  }
+}
+
+TEST_F(RecordedLaunches, CompareExitsAsDocumented) {
+  struct Case {
+    const char* command;
+    int status;
+    const char* said;
+  };
+  const Case cases[] = {
+      {"busgauge compare launch1.log --baseline launch1.log", 0, "allowance"},
+      {"slowed 1.5 launch1.log >slow.log; busgauge compare slow.log --baseline .", 1, "against 5 baselines"},
+      {"busgauge compare slow.log --baseline launch?.log --threshold 100%", 0, "Threshold  100%"},
+      {"slowed 1.08 launch1.log >a.txt; busgauge compare a.txt --baseline launch1.log", 0,
+       "Verdict: unclear"},
+      {"busgauge compare a.txt --baseline launch1.log --strict", 1, "Verdict: unclear"},
+      {"head -30 launch1.log >cut.log; busgauge compare cut.log --baseline launch[2-5].log", 3, "incomplete"},
+      {"busgauge compare launch1.log --baseline cut.log", 2, "did not finish"},
+      {"sed '20s/0$/7/' launch1.log >wrong.log; busgauge compare wrong.log --baseline launch2.log", 1,
+       "wrong"},
+      {"printf 'collective,ranks,bytes,time_us\\nall_reduce,4,8,20\\n' >four.csv\n"
+       "busgauge compare four.csv --baseline launch1.log",
+       2, "four.csv has 4 ranks, but launch1.log has 2 ranks"},
+      {"busgauge compare launch1.log --baseline absent.log", 2, "absent.log"},
+      {"busgauge compare launch1.log --baseline launch2.log --threshold -3", 2, "--threshold"},
+      {"busgauge compare launch1.log --baseline launch2.log --strategy ddp", 2, "needs --model"},
+  };
+  for (const Case& given : cases) {
+    const Outcome outcome = shell(given.command);
+    EXPECT_EQ(outcome.status, given.status) << given.command << outcome;
+    EXPECT_THAT(outcome.out + outcome.err, HasSubstr(given.said)) << given.command;
+  }
+}
+
+TEST_F(RecordedLaunches, CompareSaysWhatChangedAndWhatItCostsAStep) {
+  const Outcome outcome = shell(
+      "slowed 2 launch1.log | sed 's/22809/22902/g' >slow.log\n"
+      "busgauge compare slow.log --baseline launch1.log --model gpt2 --strategy ddp --format json");
+  ASSERT_EQ(outcome.status, 1) << outcome;
+  const Json answer = outcome.json();
+  EXPECT_EQ(answer["differences"][0]["after"], "2.29.2");
+  const Json& cost = answer["step_cost"];
+  EXPECT_NEAR(cost["communication_s"].get<double>() / cost["baseline_communication_s"].get<double>(), 2,
+              0.01);
+  EXPECT_GT(cost["added_s"], 0);
+  EXPECT_LE(cost["added_s"], cost["baseline_communication_s"].get<double>() * 1.01);
+}
+
+TEST_F(RecordedLaunches, HistoryNamesTheFirstBadRunAndTheDamagedFile) {
+  const Outcome outcome = shell(R"(mkdir nights
+    for night in {1..20}; do slowed $((night > 12 ? 2 : 1)) launch$((night % 5 + 1)).log >nights/night$night.log; done
+    echo garbage >nights/night7.log
+    busgauge history nights --format json)");
+  ASSERT_EQ(outcome.status, 1) << outcome;
+  const Json answer = outcome.json();
+  ASSERT_EQ(answer["changes"].size(), 1) << outcome;
+  EXPECT_EQ(answer["changes"][0]["first_run"], "nights/night13.log");
+  EXPECT_EQ(answer["changes"][0]["direction"], "slower");
+  EXPECT_EQ(answer["runs"], 19);
+  EXPECT_THAT(answer["findings"][1]["subject"].get<std::string>(), HasSubstr("night7.log"));
+  EXPECT_EQ(shell("rm nights/night{13..19}.log; busgauge history nights").status, 0);
+  EXPECT_EQ(shell("mkdir empty; busgauge history empty").status, 2);
+}
+
+}  // namespace
+}  // namespace busgauge::test
