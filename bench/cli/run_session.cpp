@@ -109,6 +109,8 @@ ExitStatus run_session(const RunRequest& request, const std::function<void(std::
     session.fail({Severity::fault, launch.host, fmt::format("Rank {}: {}", launch.process, error.what())});
   }
   const std::vector<Run> runs = series.runs();
+  // A pager may hold the report for as long as its reader likes.
+  session.enter({.name = "printing", .extra_allowance = std::chrono::hours(24)});
   if (launch.process == 0) conclude(runs);
   return exit_status_of(runs);
 }
