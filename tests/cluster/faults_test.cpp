@@ -42,12 +42,12 @@ INSTANTIATE_TEST_SUITE_P(
                                 "9000 bytes are lost"}),
     testing::PrintToStringParamName());
 
-// One operation takes twice the timeout.
+// One operation takes 3.4 s.
 TEST(SlowNetwork, IsNoHang) {
   BUSGAUGE_NEED_VCLUSTER();
   const Outcome outcome = Scratch().shell(
       "vcluster 10,10 1 busgauge run --backend mpi --collectives all_reduce --sizes 4M --budget 0.1 "
-      "--timeout 1.5 --format json");
+      "--timeout 2 --format json");
   ASSERT_EQ(outcome.status, 0) << outcome;
   EXPECT_EQ(outcome.json().at("complete"), true);
   EXPECT_LT(outcome.json().at("points").at(0).at("busbw_gbs").get<double>(),

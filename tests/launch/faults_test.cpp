@@ -54,6 +54,19 @@ INSTANTIATE_TEST_SUITE_P(
                     "localhost", "^Rank 0 did not answer rank 1"}),
     testing::PrintToStringParamName());
 
+// Every scripted worker hangs, as in a collective that one of them has not joined.
+const std::string hanging_workers = R"sh(
+cp "$(command -v busgauge)" .
+printf '#!/bin/sh\nexec setpriv --pdeathsig KILL busgauge-fake-gpu\n' >busgauge-gpu && chmod +x busgauge-gpu
+export PATH=$PWD:$PATH FAKE_GPUS=2 FAKE_FAULT=p2p_hang
+within 20 '[[ -s run.jsonl ]]' && kill -STOP $(pid_of 1 'busgauge-fake*') &
+containers 2 $RUN --backend nccl)sh";
+
+INSTANTIATE_TEST_SUITE_P(Workers, RunFault,
+                         testing::Values(LaunchFault{"one_stopped", hanging_workers, "", "HOST",
+                                                     "^Rank 1 on .* has a stopped worker .busgauge-fake"}),
+                         testing::PrintToStringParamName());
+
 // Wrong data would make the status 1.
 TEST(ContainerLaunch, ChecksEveryCollectiveOverTcp) {
   for (const auto& [options, points] :

@@ -138,9 +138,9 @@ std::string subjects_blamed(const std::vector<Finding>& findings) {
 
 TEST(WatchdogVerdict, NamesTheCulpritAndNotItsVictims) {
   const std::vector<std::pair<std::string, std::string>> cases{
-      {"bev", "h1"},     {"sbf", "h0"}, {"vcv", "h1"},   {"fbw", "h2"}, {"ffb", "h2"},
-      {"fvb", "h1"},     {"fu", "h1"},  {"lu", "h0"},    {"ufu", "h1"}, {"efe", "h0 h2"},
-      {"iii", "SIGINT"}, {"iei", "h1"}, {"fff", "world"}};
+      {"bev", "h1"},     {"sbf", "h0"}, {"vcv", "h1"},        {"fbw", "h2"},   {"ffb", "h2"},
+      {"fvb", "h1"},     {"fu", "h1"},  {"lu", "h0"},         {"ufu", "h1"},   {"efe", "h0 h2"},
+      {"iii", "SIGINT"}, {"iei", "h1"}, {"isi", "SIGINT h1"}, {"fff", "world"}};
   for (const auto& [letters, subjects] : cases) {
     const std::vector<ProcessStatus> statuses = roll_of_letters(letters);
     std::vector<Finding> findings = evident_causes(statuses);

@@ -25,7 +25,7 @@ namespace {
 
 // The job's processes are known by a variable that only they inherit.
 constexpr std::string_view launch_fault_prelude = R"sh(
-RUN="env TEST_JOB=$PWD busgauge run --sizes 1M:8M --dtype fp32,fp64,int32,int64 --op all --scopes world --budget 60 --timeout 3 --out run.jsonl --format json"
+RUN="env TEST_JOB=$PWD busgauge run --sizes 1M:8M --dtype fp32,fp64,int32,int64 --op all --scopes world --budget 60 --timeout $timeout --out run.jsonl --format json"
 job_processes() { grep -lszxF "TEST_JOB=$PWD" /proc/[0-9]*/environ | cut -d/ -f3; }
 pid_of() {
   for pid in $(job_processes); do
@@ -38,16 +38,16 @@ within() { local end=$((SECONDS + $1)); until eval "$2"; do ((SECONDS < end)) ||
 std::string launch_fault_script(const LaunchFault& fault) {
   // mpirun waits for ever for a host that is cut off, so it is ended once the ranks have.
   return fmt::format(
-      R"sh({}{}
+      R"sh(timeout={}{}{}
 {} >report.json &
 launcher=$!
 within 30 '{}'
 {}
-within 13 '[[ -s report.json && -z $(job_processes) ]]' || {{ echo "did not end"; kill -9 $(job_processes); }}
+within $((timeout + 10)) '[[ -s report.json && -z $(job_processes) ]]' || {{ echo "did not end"; kill -9 $(job_processes); }}
 within 3 '! kill -0 $launcher 2>/dev/null' || kill $launcher
 wait $launcher
 )sh",
-      containers_function, launch_fault_prelude, fault.launch,
+      fault.timeout_seconds, containers_function, launch_fault_prelude, fault.launch,
       fault.strike.empty() ? "[[ -s report.json || $(job_processes) ]]" : "grep -qsw rows run.jsonl",
       fault.strike);
 }

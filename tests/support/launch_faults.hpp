@@ -12,11 +12,13 @@ struct LaunchFault {
   // Starts the job. $RUN is a rank's command, which measures for long; `containers N COMMAND` starts N
   // ranks from MASTER_ADDR.
   std::string launch;
-  // Runs once a point is in the result file; empty for a fault that strikes earlier. `pid_of N` is a rank's.
+  // Runs once a point is in the result file; empty for a fault that strikes earlier. `pid_of N [PROGRAM]` is
+  // a rank's.
   std::string strike;
   std::string subject;       // of the only fault; "HOST" stands for this machine's name
   std::string message;       // a regular expression
   std::string status = "3";  // the launcher's, as a regular expression
+  int timeout_seconds = 3;
 };
 
 inline void PrintTo(const LaunchFault& fault, std::ostream* stream) { *stream << fault.name; }  // NOLINT

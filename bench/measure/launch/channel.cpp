@@ -14,6 +14,7 @@ namespace busgauge {
 namespace {
 
 constexpr int tree_fan_out = 16;
+constexpr int descriptors_per_process = 8;  // calls both ways, second routes, and the tcp backend
 constexpr Seconds tick_while_calling{0.05};
 
 Descriptor listen_as_master(int port) {
@@ -26,7 +27,7 @@ Descriptor listen_as_master(int port) {
 
 Switchboard open_switchboard(const Launch& launch) {
   if (launch.processes == 1) return {launch.process, Descriptor(), {.host = launch.host}, ""};
-  raise_descriptor_limit();
+  allow_more_descriptors(descriptors_per_process * launch.processes);
   std::optional<Master> master;
   if (launch.launcher == Launcher::environment) master = master_from_environment();
   Descriptor listener = master && launch.process == 0 ? listen_as_master(master->port) : listen_on(0);

@@ -145,7 +145,9 @@ void Inquiry::start_probes(int leader) {
 
 void Inquiry::hand_down(const std::vector<Finding>& findings) {
   const int reporter = answers_.begin()->first;
-  const bool alone = reporter != 0 && is_cut_off(statuses_);
+  // Under a launcher, processes that could not learn of each other still share one standard output.
+  const bool met_nobody = statuses_.size() == 1 && channel_.launch().launcher == Launcher::mpi;
+  const bool alone = reporter != 0 && (met_nobody || is_cut_off(statuses_));
   channel_.send(reporter, Topic::verdict, json_text(Json(Ruling{findings, alone})));
   heard_leader_ = true;
   begin(Stage::following, roll_call_limit);

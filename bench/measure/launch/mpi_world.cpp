@@ -78,15 +78,18 @@ void skip_absent_fabrics() {
 
 void start_mpi(std::function<void(const std::string&)> on_error) {
   int provided = 0;
-  MPI_Init_thread(nullptr, nullptr, MPI_THREAD_FUNNELED, &provided);
   mpi_error_action = std::move(on_error);
+  MPI_Init_thread(nullptr, nullptr, MPI_THREAD_FUNNELED, &provided);
   MPI_Errhandler handler = nullptr;
   MPI_Comm_create_errhandler(handle_mpi_error, &handler);
   MPI_Comm_set_errhandler(MPI_COMM_WORLD, handler);
   MPI_Errhandler_free(&handler);
 }
 
-void finish_mpi() { MPI_Finalize(); }
+void finish_mpi() {
+  MPI_Finalize();
+  mpi_error_action = nullptr;
+}
 
 bool mpi_collective_finishes(Seconds limit) {
   static int sum = 0;  // MPI keeps the address of a collective that never finishes
@@ -103,3 +106,12 @@ bool mpi_collective_finishes(Seconds limit) {
 std::unique_ptr<Team> mpi_team() { return std::make_unique<MpiTeam>(); }
 
 }  // namespace busgauge
+
+// Open MPI calls this, past any error handler, when a send to a killed rank fails. Its own definition exits
+// at once, and the victim would be named in place of the culprit, or nobody left to report. This one takes
+// its place.
+extern "C" void ompi_rte_abort(int status, char* /*format*/, ...) {
+  if (busgauge::mpi_error_action)
+    busgauge::mpi_error_action("Open MPI gave up; its message is on standard error");
+  std::_Exit(status);
+}

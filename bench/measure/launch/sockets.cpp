@@ -5,6 +5,7 @@
 #include <netinet/tcp.h>
 #include <sys/resource.h>
 
+#include <algorithm>
 #include <array>
 #include <cerrno>
 #include <cstring>
@@ -95,10 +96,10 @@ std::vector<std::string> resolve_name(const std::string& name) {
   return addresses;
 }
 
-void raise_descriptor_limit() {
+void allow_more_descriptors(int count) {
   rlimit limit{};
   ::getrlimit(RLIMIT_NOFILE, &limit);
-  limit.rlim_cur = limit.rlim_max;
+  limit.rlim_cur = std::min(limit.rlim_max, limit.rlim_cur + static_cast<rlim_t>(count));
   ::setrlimit(RLIMIT_NOFILE, &limit);
 }
 

@@ -31,6 +31,6 @@ std::string numeric_address(const sockaddr& address);
 std::vector<std::string> resolve_name(const std::string& name);
 
 // A rank may hold a connection to each of thousands of others, and the usual soft limit is 1,024.
-void raise_descriptor_limit();
+void allow_more_descriptors(int count);
 
 }  // namespace busgauge

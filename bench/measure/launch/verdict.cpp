@@ -90,14 +90,18 @@ Finding loss_finding(Statuses lost, const Phase& phase) {
   }
 }
 
-std::vector<Finding> lost_processes(Statuses statuses) {
+// A signal cuts the roll call short, so silence is then no proof.
+std::vector<Finding> lost_processes(Statuses statuses, bool interrupted) {
   std::map<std::pair<Presence, std::string>, std::vector<ProcessStatus>> groups;
   for (const ProcessStatus& status : statuses) {
     if (!has_answered(status)) groups[{status.presence, status.host}].push_back(status);
   }
   std::vector<Finding> findings;
   const Phase& phase = stalled_phase(statuses);
-  for (const auto& group : groups) findings.push_back(loss_finding(group.second, phase));
+  for (const auto& [key, lost] : groups) {
+    findings.push_back(loss_finding(lost, phase));
+    if (interrupted && key.first != Presence::ended) findings.back().severity = Severity::warning;
+  }
   return findings;
 }
 
@@ -185,9 +189,10 @@ std::vector<Finding> evident_causes(Statuses statuses) {
   const auto add = [&](const std::vector<Finding>& more) {
     findings.insert(findings.end(), more.begin(), more.end());
   };
-  add(lost_processes(statuses));
+  const std::vector<Finding> interruption = interruption_findings(statuses);
+  add(lost_processes(statuses, !interruption.empty()));
   add(stopped_worker_findings(statuses));
-  if (findings.empty()) add(interruption_findings(statuses));
+  if (!has_fault(findings)) findings.insert(findings.begin(), interruption.begin(), interruption.end());
   if (findings.size() > most_culprits_listed) {
     const std::size_t unlisted = findings.size() - most_culprits_listed;
     findings.resize(most_culprits_listed);
