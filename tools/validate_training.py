@@ -37,7 +37,7 @@ PUBLISHED_NETWORKS: dict[str, dict[str, Any]] = {
     "RoCE": {"fabric": "roce", "nics_per_node": 8, "gbps": 200},
 }
 # torchtitan ran on 2024's SDPA, which was FlashAttention-2. llm-foundry's files ask for FlashAttention 1 in Triton.
-SOURCE_SOFTWARE = {
+SOURCE_SOFTWARE: dict[str, dict[str, str]] = {
     "azure": {},
     "titan": {"attention": "flash2"},
     "mosaic": {"attention": "flash1", "kernels": "fused-loss"},
@@ -64,9 +64,8 @@ class Predictor:
         return best
 
     def predict_recorded(self, row: Row, *flags: object) -> Row:
-        model = row.get("model") or self.file("model.json", row["config"])
         job = ["--lora-rank", row["lora_rank"], "--micro-batch", row["micro_batch"], "--seq-len", row["seq_len"]]
-        return self.predict("--model", model, *job, *(["--checkpointing"] if row["checkpointing"] else []), *flags)
+        return self.predict("--model", row["model"], *job, *["--checkpointing"] * row["checkpointing"], *flags)
 
 
 def recorded_rows(name: str) -> list[Row]:
@@ -74,9 +73,9 @@ def recorded_rows(name: str) -> list[Row]:
 
 
 def job_name(row: Row) -> str:
-    model = row.get("model") or row["config"]["model_type"]
     tuning = f"LoRA {row['lora_rank']}" if row["lora_rank"] else "full"
-    return f"{model}, {tuning}, {row['micro_batch']} x {row['seq_len']}" + (", checkpointed" * row["checkpointing"])
+    checkpointed = ", checkpointed" if row["checkpointing"] else ""
+    return f"{row['model']}, {tuning}, {row['micro_batch']} x {row['seq_len']}{checkpointed}"
 
 
 def print_table(title: str, columns: Sequence[str], rows: Sequence[Sequence[object]]) -> None:
@@ -164,6 +163,8 @@ def main() -> int:
     parser.add_argument("--busgauge", default=str(ROOT / "build/busgauge"))
     parser.add_argument("--published", type=Path, metavar="CSV")
     arguments = parser.parse_args()
+    print("# Errors of `busgauge predict`\n")
+    print("Written by `tools/validate_training.py`. A negative error is a low prediction.")
     with tempfile.TemporaryDirectory() as scratch:
         predictor = Predictor(arguments.busgauge, Path(scratch))
         met = [score_two_ranks(predictor), score_single_gpu(predictor, "single-gpu.jsonl")]

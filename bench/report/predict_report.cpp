@@ -78,9 +78,9 @@ class PredictDocument {
                           label(least.prediction), gigabytes_text(needed_memory(least.prediction.memory)))};
     }
     if (!best.times) {
-      return {Tone::neutral, fmt::format("{}: {} of gradient sync and {} of gathers a step.", label(best),
-                                         format_seconds(best.communication.gradient_sync),
-                                         format_seconds(best.communication.gather))};
+      return {Tone::neutral, fmt::format("{}{}: {} of collectives a step.",
+                                         ranking_.size() > 1 ? "Least communication for each token: " : "",
+                                         label(best), format_seconds(best.communication.total()))};
     }
     Verdict verdict{
         Tone::good,

@@ -2,6 +2,7 @@
 
 #include <filesystem>
 
+#include "core/error.hpp"
 #include "formats/training/trainer_settings.hpp"
 
 namespace busgauge {
@@ -21,7 +22,9 @@ void read_axolotl_model(TrainerSettings& settings, const ConfigMap& config, cons
 void read_axolotl_adapter(TrainerSettings& settings, const ConfigMap& config) {
   const YamlValue* adapter = config.enabled("adapter");
   if (adapter == nullptr) {
-    refuse_enabled(config, {"load_in_4bit"});
+    if (const YamlValue* quantized = config.enabled("load_in_4bit")) {
+      throw InputError("{}: 4-bit weights cannot be trained; 'adapter: qlora' is missing", quantized->where);
+    }
     return;
   }
   refuse_enabled(config, {"lora_modules_to_save", "lora_target_parameters", "peft_use_dora",

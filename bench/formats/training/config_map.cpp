@@ -38,6 +38,7 @@ const YamlValue* ConfigMap::find(std::string_view key) const {
   if (const YamlValue* found = map_.find(prefixed)) return found;
   if (key.size() < shortest_guarded_key || mentions(key)) return nullptr;
   for (const YamlValue& child : map_.children) {
+    if (child.key.starts_with('_')) continue;  // transformers saves private copies of some keys
     for (const std::string_view wanted : {key, std::string_view(prefixed)}) {
       if (!is_one_slip_apart(child.key, wanted)) continue;
       throw InputError("{}: unknown key; did you mean '{}'?", child.where, wanted);

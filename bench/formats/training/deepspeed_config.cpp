@@ -12,8 +12,9 @@ void refuse_zero_features(const ConfigMap& zero) {
     const YamlValue* offload = zero.enabled(key);
     if (offload != nullptr) refuse_enabled(ConfigMap(*offload), {"device"});
   }
-  refuse_enabled(zero, {"cpu_offload", "cpu_offload_param", "cpu_offload_params", "zero_quantized_weights",
-                        "zero_quantized_nontrainable_weights", "zero_quantized_gradients", "zenflow"});
+  refuse_enabled(zero, {"cpu_offload", "zero_quantized_weights", "zero_quantized_nontrainable_weights",
+                        "zero_quantized_gradients", "zenflow"});
+  refuse_enabled(zero, {zero.mentions("cpu_offload_params") ? "cpu_offload_params" : "cpu_offload_param"});
   for (const std::string_view key : {"zero_hpz_partition_size", "mics_shard_size"}) {
     const YamlValue* size = zero.find(key);
     if (size != nullptr && size->integer(-1, 1 << 20) > 1) refuse_setting(*size);

@@ -11,6 +11,7 @@ namespace busgauge {
 namespace {
 
 constexpr std::size_t most_ranked_jobs = 4096;
+constexpr double tight_fit = 0.92;
 
 void note_once(std::vector<Finding>& findings, Finding finding) {
   if (std::ranges::find(findings, finding) == findings.end()) findings.push_back(std::move(finding));
@@ -127,6 +128,16 @@ void find_bests(Purchase& purchase, const JobRequest& request) {
   for (std::size_t rank = 0; rank < purchase.ranking.size(); ++rank) {
     const RankedJob& ranked = purchase.ranking[rank];
     if (!seen.emplace(ranked.prediction.job.model.name, ranked.system).second) continue;
+    const std::optional<GpuSpec>& gpu = ranked.cluster->gpu;
+    const double filled =
+        gpu ? needed_memory(ranked.prediction.memory) / static_cast<double>(gpu->memory) : 0;
+    if (filled > tight_fit && filled <= 1) {
+      note_once(
+          purchase.findings,
+          {Severity::warning, ranked.cluster->name,
+           fmt::format("Its best job for {} fills {:.0f}% of each GPU's memory: try it before relying on it.",
+                       ranked.prediction.job.model.name, 100 * filled)});
+    }
     purchase.bests.push_back({rank, what_would_help(ranked, request), scaling_curve(ranked, request)});
   }
 }
