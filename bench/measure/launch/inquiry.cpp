@@ -14,6 +14,7 @@ namespace {
 constexpr Seconds wait_for_process_0{1};
 constexpr Seconds wait_per_doubling_of_rank{0.25};
 constexpr Seconds roll_call_limit{2};
+constexpr Seconds longest_roll_call{4};               // while answers keep coming
 constexpr Seconds roll_call_limit_after_signal{0.6};  // mpirun sends SIGKILL one second after SIGTERM
 constexpr Seconds probe_limit{2};
 constexpr Seconds message_slack{0.5};
@@ -43,9 +44,14 @@ Presence presence_of_silent(Contact contact) {
 
 Inquiry::Inquiry(Channel& channel, Seconds timeout, Duties duties)
     : channel_(channel), timeout_(timeout), duties_(std::move(duties)) {
-  const int process = channel_.launch().process;
-  begin(Stage::following, process == 0 ? Seconds(0) : wait_per_doubling_of_rank * std::log2(process));
-  if (process != 0) channel_.send(0, Topic::alarm);
+  follow(Seconds(0));
+  if (channel_.launch().process != 0) channel_.send(0, Topic::alarm);
+}
+
+// Higher processes wait longer, so that the first to lead reaches them before they all do.
+void Inquiry::follow(Seconds patience) {
+  begin(Stage::following,
+        patience + wait_per_doubling_of_rank * std::log2(std::max(channel_.launch().process, 1)));
 }
 
 void Inquiry::begin(Stage stage, Seconds limit) {
@@ -60,12 +66,15 @@ void Inquiry::handle(const Message& message) {
     channel_.send(message.from, Topic::status, json_text(Json(duties_.own_status())));
     if (message.from < process || (stage_ == Stage::following && message.from != process)) {
       heard_leader_ = true;
-      begin(Stage::following, roll_call_limit + probe_limit + 2 * message_slack);
+      follow(longest_roll_call + message_slack);
     }
   } else if (message.topic == Topic::status) {
     answers_[message.from] = Json::parse(message.body).get<ProcessStatus>();
+    if (stage_ == Stage::calling_roll)
+      due_ = std::clamp(instant_now() + message_slack, due_, began_ + longest_roll_call);
   } else if (message.topic == Topic::probe) {
     start_probes(message.from);
+    if (stage_ == Stage::following) follow(probe_limit + 2 * message_slack);
   } else if (message.topic == Topic::paths && probers_awaited_ > 0) {
     std::ranges::copy(Json::parse(message.body).get<std::vector<PathResult>>(), std::back_inserter(paths_));
     --probers_awaited_;
@@ -150,7 +159,7 @@ void Inquiry::hand_down(const std::vector<Finding>& findings) {
   const bool alone = reporter != 0 && (met_nobody || is_cut_off(statuses_));
   channel_.send(reporter, Topic::verdict, json_text(Json(Ruling{findings, alone})));
   heard_leader_ = true;
-  begin(Stage::following, roll_call_limit);
+  follow(roll_call_limit);
 }
 
 // Every process passes the word on, so that one that is stopped finds it when it wakes.

@@ -41,6 +41,7 @@ class Inquiry {
   void hand_down(const std::vector<Finding>& findings);
   void start_probes(int leader);
   void begin(Stage stage, Seconds limit);
+  void follow(Seconds patience);
   [[noreturn]] void end_job();
 
   Channel& channel_;

@@ -90,7 +90,8 @@ Finding loss_finding(Statuses lost, const Phase& phase) {
   }
 }
 
-// A signal cuts the roll call short, so silence is then no proof.
+// Silence is no proof once a signal has cut the roll call short, or a process that ended explains the
+// failure.
 std::vector<Finding> lost_processes(Statuses statuses, bool interrupted) {
   std::map<std::pair<Presence, std::string>, std::vector<ProcessStatus>> groups;
   for (const ProcessStatus& status : statuses) {
@@ -98,9 +99,11 @@ std::vector<Finding> lost_processes(Statuses statuses, bool interrupted) {
   }
   std::vector<Finding> findings;
   const Phase& phase = stalled_phase(statuses);
+  const bool explained =
+      interrupted || std::ranges::count(statuses, Presence::ended, &ProcessStatus::presence) > 0;
   for (const auto& [key, lost] : groups) {
     findings.push_back(loss_finding(lost, phase));
-    if (interrupted && key.first != Presence::ended) findings.back().severity = Severity::warning;
+    if (explained && key.first != Presence::ended) findings.back().severity = Severity::warning;
   }
   return findings;
 }

@@ -9,6 +9,7 @@
 #include <netinet/tcp.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
+#include <sys/wait.h>
 
 #include <array>
 #include <cctype>
@@ -42,6 +43,8 @@ struct ChildProcess {
 // Not every kernel has /proc/self/task/*/children.
 std::vector<ChildProcess> child_processes() {
   std::vector<ChildProcess> children;
+  if (siginfo_t any{}; ::waitid(P_ALL, 0, &any, WEXITED | WNOHANG | WNOWAIT) != 0)
+    return children;  // it has none
   for (const auto& folder : proc_entries("/proc")) {
     if (std::isdigit(folder.filename().string().front()) == 0) continue;
     std::string line;  // "ID (NAME) STATE PARENT ..."
