@@ -76,6 +76,14 @@ void skip_absent_fabrics() {
   if (std::getenv("OMPI_MCA_pml") == nullptr) ::setenv("OMPI_MCA_mtl", "^psm,psm2,ofi", /*replace=*/0);
 }
 
+// Asked of the library, since both versions have one soname.
+bool mpi_needs_pmix_closed() {
+  std::array<char, MPI_MAX_LIBRARY_VERSION_STRING> version{};
+  int length = 0;
+  MPI_Get_library_version(version.data(), &length);
+  return !std::string_view(version.data()).starts_with("Open MPI v4");
+}
+
 void start_mpi(std::function<void(const std::string&)> on_error) {
   int provided = 0;
   mpi_error_action = std::move(on_error);

@@ -13,6 +13,10 @@ namespace busgauge {
 // starting threads.
 void skip_absent_fabrics();
 
+// Open MPI 5 cannot start in a process that is connected to PMIx. Open MPI 4 cannot once that connection has
+// closed.
+bool mpi_needs_pmix_closed();
+
 // Initialises MPI. Its errors go to `on_error`, which must not return: MPI's own handler would abort the
 // victims of a lost rank before they could name it.
 void start_mpi(std::function<void(const std::string&)> on_error);

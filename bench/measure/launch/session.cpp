@@ -28,7 +28,7 @@ std::unique_ptr<Rendezvous> rendezvous_for(Channel& channel) {
 struct Session::Parts {
   explicit Parts(SessionOptions options)
       : watchdog(channel, whereabouts, options.timeout, std::move(options.report_failure), [this] {
-          if (!rendezvous || all_met) return;
+          if (all_met || !rendezvous) return;
           if (const std::optional<Finding> obstacle = rendezvous->meet_those_present())
             whereabouts.fail(*obstacle);
         }) {}
@@ -89,6 +89,8 @@ std::vector<PathResult> Session::probe(std::span<const PathTarget> targets, Seco
 
 void Session::initialise_mpi() {
   enter({.name = "MPI start-up"});
+  if (mpi_needs_pmix_closed()) parts_->rendezvous.reset();
+  team().maximum({});  // no process may call the launcher anew while another is still closing
   start_mpi([this](const std::string& error) {
     fail({Severity::warning, launch().host,
           fmt::format("MPI failed on rank {}: {}", launch().process, error)});
