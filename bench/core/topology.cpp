@@ -41,6 +41,7 @@ std::vector<GpuSet> socket_sets(const Node& node, const GpuSet& gpus) {
     by_numa[*numa].push_back(gpu);
   }
   std::vector<GpuSet> sets;
+  sets.reserve(by_numa.size());
   for (auto& [numa, set] : by_numa) sets.push_back(std::move(set));
   std::ranges::sort(sets);
   return sets;

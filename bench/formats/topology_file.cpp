@@ -26,8 +26,7 @@ Topology parse_topology(std::string text, const std::string& label) {
     throw InputError("{}: this is NCCL's graph file; NCCL_TOPO_DUMP_FILE writes the topology", label);
   throw InputError(
       "{}: no topology here; expected the output of `nvidia-smi topo -m` with its header row, NCCL's "
-      "topology "
-      "XML or a result file",
+      "topology XML or a result file",
       label);
 }
 

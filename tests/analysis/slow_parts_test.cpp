@@ -60,6 +60,18 @@ TEST(SlowParts, HealthyClustersHaveNone) {
   }
 }
 
+TEST(SlowParts, HeavyNoiseAloneSeldomGetsAHostAccused) {
+  std::mt19937 random(1);
+  const ClusterFaults busy{
+      .other = [&](const Group&) { return std::uniform_real_distribution(0.5, 1.0)(random); }};
+  int accusing = 0;
+  for (unsigned seed = 0; seed < 300; ++seed) {
+    const Accused accused = accused_on(run_on(one_gpu_server, 4 + static_cast<int>(seed % 3)), busy, seed);
+    accusing += !accused.empty() && accused[0].starts_with("fault") ? 1 : 0;
+  }
+  EXPECT_LE(accusing, 3);
+}
+
 TEST(SlowParts, AnyOneOrTwoSlowHostsOfAFewAreNamed) {
   int runs = 0;
   int right = 0;
@@ -71,12 +83,23 @@ TEST(SlowParts, AnyOneOrTwoSlowHostsOfAFewAreNamed) {
         Accused expected{fmt::format("fault node{}", one)};
         if (other != one) expected.push_back(fmt::format("fault node{}", other));
         const Accused accused = accused_on(run, {.nics = {one, other}}, ++runs);
-        EXPECT_THAT(accused, testing::IsSubsetOf(expected));
+        for (const std::string& finding : accused)
+          EXPECT_THAT(finding.back() - '0', testing::AnyOf(one, other)) << finding;
         right += accused == expected ? 1 : 0;
       }
     }
   }
   EXPECT_GE(right, runs - 2);
+}
+
+TEST(SlowParts, TwoSlowHostsOfFourAreFoundThoughTheOneHealthyPairWasDisturbed) {
+  ClusterFaults faults = slow_where(
+      [](const Group& group) {
+        return !group.retest && group.members == std::vector{1, 2};
+      },
+      0.86);
+  faults.nics = {0, 3};
+  expect_accused(run_on(one_gpu_server, 4), faults, {"fault node0", "fault node3"});
 }
 
 TEST(SlowParts, TheSmallestPartThatExplainsTheSlownessIsNamed) {
@@ -111,6 +134,12 @@ TEST(SlowParts, TheFabricIsTheSuspectWhenNoHostIs) {
       slow_where([](const Group& group) { return group.members.front() < 4 && group.members.back() >= 4; },
                  0.5),
       {"warning fabric"});
+}
+
+TEST(SlowParts, TheCostOfMpiFoldingRanksIsNotBlamedOnTheFabric) {
+  busgauge::Run run = run_on(one_gpu_server, 5);
+  run.backend = Backend::mpi;
+  expect_accused(run, slow_where([](const Group& group) { return group.size() > 2; }, 0.44), {});
 }
 
 TEST(SlowParts, ABoardThatCollapsesUnderConcurrentPairsIsReported) {

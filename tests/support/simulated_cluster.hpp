@@ -132,8 +132,9 @@ class ClusterSimulator {
   void add_point(Run& run, Collective collective, Bytes bytes) {
     const Group& group = run.groups.back();
     const double luck = std::normal_distribution(1.0, 0.025)(random_) * (random_() % 200 == 0 ? 0.7 : 1);
-    const Seconds best = Bandwidth::from_gbs(simulated_gbs(run, group, faults_) * luck)
-                             .time_for(static_cast<double>(bytes) * bus_factor(collective, group.size()));
+    const Seconds best =
+        from_us(5) + Bandwidth::from_gbs(simulated_gbs(run, group, faults_) * luck)
+                         .time_for(static_cast<double>(bytes) * bus_factor(collective, group.size()));
     run.points.push_back(
         {.operation = default_operation(collective),
          .group = run.groups.size() - 1,

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <bit>
 
 #include "analysis/finder/searches.hpp"
 
@@ -37,8 +38,7 @@ void blame_pcie_collapse(const TwinReadings& readings, SlowParts& found) {
     const std::string& host = readings.seating().hosts().front().name;
     found.findings.push_back({Severity::warning, host,
                               fmt::format("PCIe on {} collapses under concurrent traffic: {} reaches {} "
-                                          "alone, but {} such groups at once reach "
-                                          "only {} together.",
+                                          "alone, but {} such groups at once reach only {} together.",
                                           host, lone->group->name, format_bandwidth(alone), together.size(),
                                           format_bandwidth(Bandwidth::from_gbs(sum_gbs))),
                               "Run again with NCCL_P2P_DISABLE=1; if that is faster, ask the board's vendor "
@@ -50,7 +50,9 @@ void blame_pcie_collapse(const TwinReadings& readings, SlowParts& found) {
 std::optional<Bandwidth> ring_rate_from_pairs(const TwinReadings& readings, const Group& group,
                                               Bandwidth pairs) {
   const Seating& seating = readings.seating();
-  if (seating.most_slots() == 1) return pairs;
+  // MPI folds the ranks beyond a power of two into the others, which sends the whole buffer twice more.
+  const bool folded = readings.run().backend == Backend::mpi && !std::has_single_bit(group.members.size());
+  if (seating.most_slots() == 1) return folded ? pairs / 2 : pairs;
   if (!caveat_of(readings.run()).empty())
     return std::nullopt;  // MPI's algorithms may cross a link many times
   const SeatedHost& host = seating.hosts().front();
@@ -66,20 +68,21 @@ void blame_fabric(const TwinReadings& readings, SlowParts& found) {
   if (pair_gbs.empty()) return;
   const Bandwidth pairs = Bandwidth::from_gbs(median(pair_gbs));
   std::vector<Bandwidth> peaks(run.groups.size());
-  for (const Point& point : run.points)
-    peaks[point.group] = std::max(peaks[point.group], best_bus_bandwidth(run, point));
+  for (const Point& point : run.points) {
+    const bool fills_the_ring = point.bytes >= least_judged_bytes * run.group_of(point).members.size();
+    if (fills_the_ring && std::ranges::count(main_collectives, point.operation.collective) > 0)
+      peaks[point.group] = std::max(peaks[point.group], best_bus_bandwidth(run, point));
+  }
   for (const TwinReading* wide : readings.first_pass(Reach::wide)) {
     const Group& group = *wide->group;
-    const bool fills_the_ring = wide->point->operation.collective == Collective::all_reduce &&
-                                wide->point->bytes >= least_judged_bytes * group.size();
     const std::optional<Bandwidth> expected = ring_rate_from_pairs(readings, group, pairs);
     const Bandwidth peak = peaks[wide->point->group];
-    if (group.size() == 2 || !fills_the_ring || !expected || peak >= *expected * collapsed_below) continue;
+    if (group.size() == 2 || peak == Bandwidth() || !expected || peak >= *expected * collapsed_below)
+      continue;
     found.findings.push_back(
         {Severity::warning, "fabric",
          fmt::format("No pair of hosts is slow ({} at the median), yet {} peaks at {} over its {} ranks, so "
-                     "the fabric is the "
-                     "suspect, not a host.",
+                     "the fabric is the suspect, not a host.",
                      format_bandwidth(pairs), group.name, format_bandwidth(peak), group.size()),
          "Check the links between switches for oversubscription, and congestion control (PFC, ECN) under "
          "load."});

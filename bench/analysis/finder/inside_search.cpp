@@ -160,8 +160,7 @@ class HostInquiry {
     return {
         Severity::fault, host_.name,
         fmt::format("The GPUs of {} are slower among themselves than those of other hosts, and no smaller "
-                    "part explains "
-                    "it. Retested, {} runs at {}.",
+                    "part explains it. Retested, {} runs at {}.",
                     host_.name, slow.group->name, describe_shortfall(slow)),
         "Compare its firmware settings, power limits, clocks and running processes with a healthy host's."};
   }

@@ -1,5 +1,5 @@
 // A pair runs at the speed of its slower end, so one pair at full speed clears both of its ends. An end that
-// nothing clears is a suspect, and meets two cleared ends of its rail before it is accused.
+// nothing clears is a suspect, and meets cleared ends of its rail before it is accused.
 
 #include <fmt/ranges.h>
 
@@ -13,17 +13,27 @@ namespace {
 
 using PairReadings = std::vector<const TwinReading*>;
 
+// One more than inside a host, since a network is shared with other jobs.
+constexpr std::size_t network_retest_rounds = retests_of_a_suspect + 1;
+
+// It takes more to clear an end than not to be slow: where few pairs are healthy, one disturbed reading
+// lowers what the twins seem to reach.
+bool at_full_speed(const TwinReading& pair) {
+  constexpr double cleared_above = 0.92;
+  return pair.normal() && pair.rate >= pair.twins * cleared_above;
+}
+
 struct NetworkEnds {
   std::set<int> cleared;
-  std::map<int, PairReadings> suspects;  // with their slow pairs
+  std::map<int, PairReadings> suspects;  // with their pairs
 
   explicit NetworkEnds(const PairReadings& pairs) {
     for (const TwinReading* pair : pairs) {
-      if (pair->normal()) cleared.insert(pair->group->members.begin(), pair->group->members.end());
+      if (at_full_speed(*pair)) cleared.insert(pair->group->members.begin(), pair->group->members.end());
     }
     for (const TwinReading* pair : pairs) {
       for (const int rank : pair->group->members) {
-        if (pair->slow() && !cleared.contains(rank)) suspects[rank].push_back(pair);
+        if (pair->pace != Pace::unjudged && !cleared.contains(rank)) suspects[rank].push_back(pair);
       }
     }
   }
@@ -59,64 +69,88 @@ std::string list_pairs(const PairReadings& pairs) {
   return fmt::format("{}", fmt::join(items, ", "));
 }
 
-constexpr std::string_view slow_port_fix =
-    "Check the link's speed and errors (ethtool, ibstat), its cable and switch port, and the PCIe links of "
-    "the NIC "
-    "and its GPU.";
-
-Finding slow_port_finding(std::string subject, std::size_t slow_pairs, const PairReadings& retests) {
+Finding slow_port_finding(std::string subject, const PairReadings& retests) {
   std::string message = fmt::format(
-      "The network link of {} is slow in all {} of its pairs, while its partners are fast with others. "
-      "Retested: {}; "
+      "The network link of {} is slow with every partner, while those are fast with others. Retested: {}; "
       "the last is {}.",
-      subject, slow_pairs + retests.size(), list_pairs(retests), describe_shortfall(*retests.back()));
-  return {Severity::fault, std::move(subject), std::move(message), std::string(slow_port_fix)};
+      subject, list_pairs(retests), describe_shortfall(*retests.back()));
+  return {Severity::fault, std::move(subject), std::move(message),
+          "Check the link's speed and errors (ethtool, ibstat), its cable and switch port, and the PCIe "
+          "links of the NIC and its GPU."};
 }
 
-// Returns the ranks that it accuses.
-std::set<int> blame_ports(const TwinReadings& readings, const NetworkEnds& ends, SlowParts& found) {
-  const Seating& seating = readings.seating();
-  std::map<int, PairReadings> retested;
+// What most controls reached, by kind. Where other traffic disturbs every reading, a suspect can fall behind
+// the luckiest control by chance; a link that is really slow stays behind the unlucky ones too.
+std::map<int, Bandwidth> control_rates(const TwinReadings& readings, const NetworkEnds& ends) {
+  constexpr double lower_quartile = 0.25;
+  std::set<std::vector<int>> repeated;
+  for (const TwinReading* pair : readings.first_pass(Reach::network)) {
+    if (pair->slow()) repeated.insert(pair->group->members);
+  }
+  std::map<int, std::vector<double>> controls;
   for (const TwinReading* pair : readings.retests(Reach::network)) {
-    for (const int rank : pair->group->members) {
-      if (pair->pace != Pace::unjudged && ends.cleared.contains(other_end(*pair, rank)))
-        retested[rank].push_back(pair);
-    }
+    if (ends_among(*pair, ends.cleared) == 2 && !repeated.contains(pair->group->members))
+      controls[pair->kind].push_back(pair->rate.gbs());
   }
-  std::set<int> accused;
+  std::map<int, Bandwidth> rates;
+  for (const auto& [kind, gbs] : controls) rates[kind] = Bandwidth::from_gbs(quantile(gbs, lower_quartile));
+  return rates;
+}
+
+// The first pass counts too, where it used the retests' size.
+Bandwidth best_of_suspect(const PairReadings& first_pass, const PairReadings& retests) {
+  Bandwidth best = std::ranges::max(retests, {}, &TwinReading::rate)->rate;
+  for (const TwinReading* pair : first_pass) {
+    if (pair->point->bytes == retests[0]->point->bytes) best = std::max(best, pair->rate);
+  }
+  return best;
+}
+
+// A host whose every NIC is slow is named itself.
+void add_port_findings(const Seating& seating, const std::map<int, PairReadings>& accused, SlowParts& found) {
   std::map<int, std::vector<int>> by_host;
-  for (const auto& suspect : ends.suspects) {
-    const int rank = suspect.first;
-    const PairReadings& again = retested[rank];
-    const bool confirmed = confirm_slowness(again);
-    if (confirmed) accused.insert(rank);
-    if (found.explained.contains(rank)) continue;
-    if (confirmed) by_host[seating.seat_of(rank).host].push_back(rank);
-    const auto beside_cleared = [&](const TwinReading* pair) {
-      return ends.cleared.contains(other_end(*pair, rank));
-    };
-    if (!confirmed && std::ranges::none_of(again, &TwinReading::normal) &&
-        std::ranges::any_of(suspect.second, beside_cleared)) {
-      const SeatedHost& host = seating.host_of(rank);
-      found.findings.push_back(unconfirmed_finding(
-          host.ports.size() > 1 ? port_name(seating, rank) : host.name, *suspect.second.front()));
-    }
-  }
+  for (const auto& port : accused) by_host[seating.seat_of(port.first).host].push_back(port.first);
   for (const auto& [number, ranks] : by_host) {
     const SeatedHost& host = seating.hosts()[number];
     const bool whole_host = ranks.size() == host.ports.size();
     PairReadings evidence;
-    std::size_t slow_pairs = 0;
     for (const int rank : ranks) {
-      evidence.insert(evidence.end(), retested[rank].begin(), retested[rank].end());
-      slow_pairs += ends.suspects.at(rank).size();
-      if (!whole_host)
-        found.findings.push_back(
-            slow_port_finding(port_name(seating, rank), ends.suspects.at(rank).size(), retested[rank]));
+      const PairReadings& retests = accused.at(rank);
+      evidence.insert(evidence.end(), retests.begin(), retests.end());
+      found.explained.insert(rank);
+      if (!whole_host) found.findings.push_back(slow_port_finding(port_name(seating, rank), retests));
     }
-    if (whole_host) found.findings.push_back(slow_port_finding(host.name, slow_pairs, evidence));
+    if (whole_host) found.findings.push_back(slow_port_finding(host.name, evidence));
   }
-  return accused;
+}
+
+void blame_ports(const TwinReadings& readings, const NetworkEnds& ends, SlowParts& found) {
+  const Seating& seating = readings.seating();
+  std::map<int, Bandwidth> controls = control_rates(readings, ends);
+  std::map<int, PairReadings> retested;
+  for (const TwinReading* pair : readings.retests(Reach::network)) {
+    for (const int rank : pair->group->members) {
+      if (ends.cleared.contains(other_end(*pair, rank))) retested[rank].push_back(pair);
+    }
+  }
+  std::map<int, PairReadings> accused;
+  for (const auto& suspect : ends.suspects) {
+    const int rank = suspect.first;
+    const PairReadings& again = retested[rank];
+    if (found.explained.contains(rank) || std::ranges::any_of(again, &TwinReading::normal)) continue;
+    const auto evidence = std::ranges::find_if(suspect.second, [&](const TwinReading* pair) {
+      return pair->slow() && ends.cleared.contains(other_end(*pair, rank));
+    });
+    if (confirm_slowness(again) &&
+        best_of_suspect(suspect.second, again) < controls[again[0]->kind] * slow_below) {
+      accused[rank] = again;
+    } else if (evidence != suspect.second.end()) {
+      const SeatedHost& host = seating.host_of(rank);
+      found.findings.push_back(
+          unconfirmed_finding(host.ports.size() > 1 ? port_name(seating, rank) : host.name, **evidence));
+    }
+  }
+  add_port_findings(seating, accused, found);
 }
 
 Finding slow_rail_finding(const Seating& seating, int rail, const PairReadings& pairs) {
@@ -131,14 +165,12 @@ Finding slow_rail_finding(const Seating& seating, int rail, const PairReadings& 
 }
 
 Finding slow_paths_finding(const PairReadings& pairs) {
-  return {
-      Severity::warning, "fabric",
-      fmt::format(
-          "Some paths are slow although each end is fast with other partners, so the fabric is the suspect, "
-          "not a host. Retested: {}; the first is {}.",
-          list_pairs(pairs), describe_shortfall(*pairs.front())),
-      "Check the links between switches for errors and oversubscription, and how flows are spread over "
-      "them."};
+  return {Severity::warning, "fabric",
+          fmt::format("Some paths are slow although each end is fast with other partners, so the fabric is "
+                      "the suspect, not a host. Retested: {}; the first is {}.",
+                      list_pairs(pairs), describe_shortfall(*pairs.front())),
+          "Check the links between switches for errors and oversubscription, and how flows are spread over "
+          "them."};
 }
 
 using RanksByRail = std::map<int, std::vector<int>>;
@@ -166,7 +198,7 @@ std::vector<Group> unexplained_pairs(const Seating& seating, const PairReadings&
     kinds.insert(pair->kind);
   }
   for (const TwinReading* pair : pairs) {
-    if (pair->normal() && kinds.erase(pair->kind) > 0) groups.insert(groups.begin(), *pair->group);
+    if (at_full_speed(*pair) && kinds.erase(pair->kind) > 0) groups.insert(groups.begin(), *pair->group);
   }
   return groups;
 }
@@ -184,7 +216,7 @@ std::vector<Group> network_retests(const TwinReadings& readings) {
     suspects[seating.seat_of(suspect.first).slot].push_back(suspect.first);
   const std::vector<Group> repeats = unexplained_pairs(seating, pairs, ends, cleared);
   std::vector<Group> groups;
-  for (std::size_t round = 0; round < retests_of_a_suspect; ++round) {
+  for (std::size_t round = 0; round < network_retest_rounds; ++round) {
     for (const auto& [rail, ranks] : suspects) {
       if (cleared.contains(rail)) add_suspects_with_partners(groups, seating, ranks, cleared[rail], round);
     }
@@ -197,8 +229,7 @@ void blame_network(const TwinReadings& readings, SlowParts& found) {
   const Seating& seating = readings.seating();
   const PairReadings pairs = readings.first_pass(Reach::network);
   const NetworkEnds ends(pairs);
-  const std::set<int> accused = blame_ports(readings, ends, found);
-  found.explained.insert(accused.begin(), accused.end());
+  blame_ports(readings, ends, found);
 
   std::map<std::vector<int>, PairReadings> repeats;
   for (const TwinReading* pair : readings.retests(Reach::network))

@@ -31,7 +31,7 @@ void blame_network(const TwinReadings& readings, SlowParts& found);
 std::vector<Group> lone_retest(const TwinReadings& readings);
 void blame_contention(const TwinReadings& readings, SlowParts& found);
 
-// For a run that ended before its retests.
+// For a suspect that retests neither cleared nor confirmed.
 Finding unconfirmed_finding(std::string subject, const TwinReading& reading);
 
 }  // namespace busgauge

@@ -12,9 +12,9 @@ bool confirm_slowness(const std::vector<const TwinReading*>& retests) {
 
 Finding unconfirmed_finding(std::string subject, const TwinReading& reading) {
   return {Severity::warning, std::move(subject),
-          fmt::format("{} ran at {}, but its retests did not take place.", reading.group->name,
-                      describe_shortfall(reading)),
-          "Run again to confirm it."};
+          fmt::format("{} ran at {}, but its retests were missing or too noisy to confirm that.",
+                      reading.group->name, describe_shortfall(reading)),
+          "Run again while nothing else uses these hosts."};
 }
 
 std::vector<Wave> plan_retests(const Run& run) {

@@ -106,12 +106,11 @@ std::vector<Finding> counter_findings(const Run& run) {
   std::ranges::move(error_counter_findings(run), std::back_inserter(findings));
   if (const std::size_t count = findings.size(); count > most_devices_listed) {
     findings.resize(most_devices_listed);
-    findings.push_back(
-        {Severity::warning, "links",
-         fmt::format("{} more devices have errors or links below their twins'; the result file has their "
-                     "counters and link states.",
-                     count - most_devices_listed),
-         ""});
+    findings.push_back({Severity::warning, "links",
+                        fmt::format("{} more devices have errors or links below their twins'; the result "
+                                    "file has their counters and link states.",
+                                    count - most_devices_listed),
+                        ""});
   }
   add_idle_port_finding(run, findings);
   return findings;

@@ -103,8 +103,7 @@ void add_idle_port_finding(const Run& run, std::vector<Finding>& findings) {
   if (idle.empty()) return;
   findings.push_back({Severity::warning, idle.size() == 1 ? std::string(idle[0]) : "RDMA",
                       fmt::format("{} of {} hosts, first {}, have RDMA ports that are up but did not carry "
-                                  "this run's traffic: it went another "
-                                  "way, most likely over TCP.",
+                                  "this run's traffic: it went another way, most likely over TCP.",
                                   idle.size(), traffic.size(), idle[0]),
                       run.backend == Backend::nccl
                           ? "NCCL_NET=IB turns the fallback into an error that names its cause."

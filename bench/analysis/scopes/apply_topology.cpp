@@ -42,8 +42,9 @@ void keep_discovered_facts(Node& node, const Node& found) {
 void seat_on_given_gpus(const std::vector<Rank*>& ranks, const Node& node, bool own_gpus) {
   const std::string& host = ranks.front()->host;
   if (ranks.size() > node.gpus.size())
-    throw InputError("--topology: {} has {} ranks, and the file describes {} GPU{} a node", host,
-                     ranks.size(), node.gpus.size(), node.gpus.size() == 1 ? "" : "s");
+    throw InputError(
+        "--topology: {} has {} ranks, and the file describes {} GPU{} a node; start one rank for each GPU",
+        host, ranks.size(), node.gpus.size(), node.gpus.size() == 1 ? "" : "s");
   for (int slot = 0; slot < std::ssize(ranks); ++slot) {
     int index = own_gpus ? 0 : slot;
     while (own_gpus && index < std::ssize(node.gpus) &&

@@ -1,10 +1,13 @@
 // `nvidia-smi topo -m`. Cells are found by counting words, since pastes do not keep the columns.
 
+#include <strings.h>
+
 #include <algorithm>
 #include <span>
 
 #include "core/error.hpp"
 #include "core/numbers.hpp"
+#include "formats/text_file.hpp"
 #include "formats/topology/readers.hpp"
 #include "formats/topology/smi_words.hpp"
 
@@ -27,22 +30,29 @@ struct SmiHeader {
 
 std::optional<int> smi_gpu(std::string_view word) { return smi_device_number(word, "gpu"); }
 
+// A quick look for "GPU0" or "nic1", which spares a long log most of the work.
+bool mentions_device(std::string_view line) {
+  constexpr std::size_t prefix = 3;
+  for (std::size_t at = prefix; at < line.size(); ++at) {
+    if (line[at] < '0' || line[at] > '9') continue;
+    const char* const before = &line[at - prefix];
+    if (::strncasecmp(before, "gpu", prefix) == 0 || ::strncasecmp(before, "nic", prefix) == 0) return true;
+  }
+  return false;
+}
+
 // Only lines that name a device matter, and a log may have put anything before the name.
 std::vector<SmiLine> device_lines(std::string_view text) {
   constexpr std::size_t longest_line = 16 * kib;
   const auto names_device = [](const std::string& word) {
     return smi_gpu(word) || smi_device_number(word.substr(0, word.find(':')), "nic");
   };
-  const auto mentions = [](std::string_view line, std::string_view word) {
-    return line.find(word) != std::string_view::npos;
-  };
   std::vector<SmiLine> lines;
   std::size_t number = 0;
-  for (const std::string_view line : split(text, mentions(text, "\n") ? '\n' : '\r')) {
+  while (!text.empty()) {
+    const std::string_view line = take_line(text);
     ++number;
-    if (line.size() > longest_line) continue;
-    if (const std::string lower = lower_case(line); !mentions(lower, "gpu") && !mentions(lower, "nic"))
-      continue;
+    if (line.size() > longest_line || !mentions_device(line)) continue;
     std::vector<std::string> all = smi_words(line);
     all.erase(all.begin(), std::ranges::find_if(all, names_device));
     if (!all.empty()) lines.push_back({number, std::move(all)});

@@ -9,7 +9,7 @@ namespace {
 
 // A paste may lose the escape character of a colour code, or spell it out.
 constexpr auto smi_clutter =
-    name_list("\x1b", "^[", "\\x1b", "\\033", "\u241b", "\ufffd", "\u00a0", "|", ";", "\"", "`", "*");
+    name_list("\x1b", "^[", "\\x1b", "\\033", "\u241b", "\ufffd", "|", ";", "\"", "`", "*");
 
 std::size_t clutter_length(std::string_view text) {
   if (text.starts_with('[')) {

@@ -15,6 +15,7 @@ std::vector<GpuSet> sets_by_switch(const Node& node, const GpuSet& gpus) {
   std::map<int, GpuSet> by_switch;
   for (const int gpu : gpus) by_switch[node.gpus[gpu].pcie_switch.value_or(-1 - gpu)].push_back(gpu);
   std::vector<GpuSet> sets;
+  sets.reserve(by_switch.size());
   for (auto& [number, set] : by_switch) sets.push_back(std::move(set));
   std::ranges::sort(sets);
   return sets;
@@ -84,6 +85,7 @@ void add_enclosed(Diagram& box, const Node& node, const GpuSet& gpus, std::span<
 
 std::vector<int> gpu_numbers(const Node& node, const GpuSet& gpus) {
   std::vector<int> numbers;
+  numbers.reserve(gpus.size());
   for (const int gpu : gpus) numbers.push_back(node.gpus[gpu].number.value_or(gpu));
   return numbers;
 }

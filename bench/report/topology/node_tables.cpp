@@ -36,6 +36,7 @@ std::string nearest_nics_cell(const Node& node, int gpu) {
   const std::vector<int> nics = nearest_nics(node, gpu);
   if (nics.empty()) return std::string(unknown_cell);
   std::vector<std::string> names;
+  names.reserve(nics.size());
   for (const int nic : nics) names.push_back(node.nics[nic].name);
   if (names.size() > most_named) names = {fmt::format("any of {}", nics.size())};
   return fmt::format("{} ({})", fmt::join(names, ", "), node.gpus[gpu].to_nics[nics[0]].kind);
