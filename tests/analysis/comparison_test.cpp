@@ -213,6 +213,9 @@ TEST(Comparison, ADisturbedLaunchIsUnclearUnlessItIsFarSlower) {
   EXPECT_EQ(verdict(1.2, 1.005), Judgement::regressed);
   EXPECT_EQ(verdict(1.2, 1.1), Judgement::unclear);
   EXPECT_EQ(verdict(2, 1.5), Judgement::regressed);
+  EXPECT_EQ(verdict(0.8, 1.005), Judgement::improved);
+  for (auto& baseline : baselines) baseline = sampled(baseline, 1.2);
+  EXPECT_EQ(verdict(0.8, 1.005), Judgement::same);
 }
 
 TEST(Comparison, ListsWhatChangedAndNotWhatIsUnknown) {

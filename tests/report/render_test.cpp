@@ -105,6 +105,7 @@ TEST(Render, AxesAreLabelledAtRoundValues) {
   };
   EXPECT_EQ(labels(Scale::linear, -0.3, 1.3), "0;0.5;1;");
   EXPECT_EQ(labels(Scale::logarithmic, 7, 2000), "10;100;1000;");
+  EXPECT_EQ(labels(Scale::logarithmic, 1, 16), "1;2;5;10;");
   EXPECT_EQ(labels(Scale::logarithmic, 21, 48), "30;40;");
   EXPECT_EQ(labels(Scale::bytes, 8, 1 << 30), "128 B;16 KiB;2 MiB;256 MiB;");
   EXPECT_EQ(labels(Scale::date, 1, 8 * 86400), "1970-01-03;1970-01-05;1970-01-07;1970-01-09;");

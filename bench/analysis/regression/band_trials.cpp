@@ -57,7 +57,8 @@ class BandTrials {
     const Trial& first = trials_[members.front()];
     Trial sum{.baselines = std::vector<double>(first.baselines.size()),
               .least_change = first.least_change,
-              .slack = first.slack};
+              .run_slack = first.run_slack,
+              .baseline_slack = first.baseline_slack};
     for (const std::size_t member : members) {
       const Trial& trial = trials_[member];
       for (std::size_t i = 0; i < sum.baselines.size(); ++i) sum.baselines[i] += trial.baselines[i] / count;
@@ -102,9 +103,13 @@ Trial trial_template(const Comparison& comparison, bool large) {
   usual_unrest.reserve(comparison.baselines.size());
   for (const Run* baseline : comparison.baselines) usual_unrest.push_back(unrest_of(*baseline, large));
   const double usual = median(usual_unrest);
-  const double unrest = usual > 0 ? unrest_of(*comparison.run, large) - 2 * usual : 0;
+  const double unrest = unrest_of(*comparison.run, large);
+  const auto slack = [](double more, double less) {
+    return less > 0 ? std::clamp(slack_per_unrest * (more - 2 * less), 0.0, most_slack) : 0;
+  };
   return {.least_change = std::log1p(large ? comparison.threshold : comparison.small_threshold()),
-          .slack = std::clamp(slack_per_unrest * unrest, 0.0, most_slack)};
+          .run_slack = slack(unrest, usual),
+          .baseline_slack = slack(usual, unrest)};
 }
 
 BandTrials trials_of(const Comparison& comparison, bool medians_only) {
@@ -145,6 +150,20 @@ void cross_check(BandResult& best, const BandResult& by_median) {
   if (stalls && effect.judgement != Judgement::regressed) best = by_median;
 }
 
+// Among many groups checked at one size each, one is now and then several percent off on its own.
+void doubt_lone_spot_check(Comparison& comparison) {
+  constexpr double thresholds_to_stand_alone = 2.5;
+  const auto regressed = [](const BandResult& result) {
+    return result.effect.judgement == Judgement::regressed;
+  };
+  if (comparison.tiers.empty() || std::ranges::count_if(comparison.groups, regressed) != 1) return;
+  BandResult& lone = *std::ranges::find_if(comparison.groups, regressed);
+  if (lone.track->sweeps.back().points.size() == 1 &&
+      lone.effect.change < std::log1p(thresholds_to_stand_alone * comparison.threshold)) {
+    lone.effect.judgement = Judgement::unclear;
+  }
+}
+
 }  // namespace
 
 void judge_bands(Comparison& comparison) {
@@ -159,6 +178,7 @@ void judge_bands(Comparison& comparison) {
   };
   check_all(comparison.groups, medians.judged());
   check_all(comparison.tiers, medians.tier_means().judged());
+  doubt_lone_spot_check(comparison);
 }
 
 }  // namespace busgauge

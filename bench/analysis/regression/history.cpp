@@ -122,7 +122,7 @@ Finding finding_of(const History& history, const LastingChange& change) {
   const Shift& shift = change.shift;
   return {
       change.is_fault() ? Severity::fault : Severity::note, trend.group->name,
-      fmt::format("{}{} since {}: {} of {} takes {} time ({} to {}){}{}", shift.drift ? "drifting " : "",
+      fmt::format("{}{} since {}: {} of {}, {} in time ({} to {}){}{}", shift.drift ? "drifting " : "",
                   change.direction(), history.runs[change.first_run]->label, operation_label(trend.operation),
                   sizes_label(trend.band.sizes), change_label(shift.size),
                   change_label(shift.size - shift.margin), change_label(shift.size + shift.margin),
@@ -137,7 +137,7 @@ void add_history_findings(History& history) {
     const OddRun& odd = history.outliers.back();
     history.findings.push_back(
         {Severity::warning, history.runs.back()->label,
-         fmt::format("the latest run is an outlier: {} takes {} time; it becomes a change after {} such runs "
+         fmt::format("the latest run is an outlier: {}, {} in time; it becomes a change after {} such runs "
                      "in a row",
                      history.trends[odd.trend].label(), change_label(odd.excess), shortest_lasting_change),
          ""});

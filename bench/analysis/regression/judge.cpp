@@ -114,15 +114,15 @@ bool leave_out_slow_baselines(Trial& trial) {
 void judge_trial(Effect& effect, const Trial& trial, const Margins& margins) {
   const double change = trial.run - mean(trial.baselines);
   effect.change = change;
-  effect.interval = {change - margins.alarm - trial.slack, change + margins.alarm};
+  effect.interval = {change - margins.alarm - trial.run_slack, change + margins.alarm + trial.baseline_slack};
   effect.likely_most = change + margins.likely;
   const double alarm = std::max(margins.alarm, trial.least_change);
-  if (change > alarm + trial.slack) {
+  if (change > alarm + trial.run_slack) {
     effect.judgement = Judgement::regressed;
   } else if (change > std::max(margins.doubt, trial.least_change)) {
     effect.judgement = Judgement::unclear;
     effect.disturbed = change > alarm;
-  } else if (-change > alarm) {
+  } else if (-change > alarm + trial.baseline_slack) {
     effect.judgement = Judgement::improved;
   }
 }

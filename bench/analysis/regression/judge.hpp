@@ -26,8 +26,9 @@ struct Trial {
   double run = 0;
   double scatter = 0;  // of one launch, from size to size
   double least_change = 0;
-  double slack = 0;        // what a disturbance during the run could have added
-  std::size_t family = 0;  // trials of one family are expected to be about equally noisy; counted from 0
+  double run_slack = 0;       // what a disturbance could have added to the run
+  double baseline_slack = 0;  // and to the baselines
+  std::size_t family = 0;     // trials of one family are expected to be about equally noisy; counted from 0
 };
 
 struct Effect {

@@ -1,6 +1,7 @@
 #include "analysis/regression/staircase.hpp"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <functional>
 #include <numeric>
@@ -128,7 +129,7 @@ void Staircase::hedge(double deviation, std::size_t shortest) {
       const double loss = gain_of_step(first, best, end, sum) - gain_of_step(first, place, end, sum);
       return std::exp(-std::max(loss, 0.0) / (2 * deviation * deviation));
     };
-    edges_[edge] = std::ranges::max({best, best - 1, best + 1}, {}, [&](std::size_t place) {
+    edges_[edge] = std::ranges::max(std::array{best, best - 1, best + 1}, {}, [&](std::size_t place) {
       return allowed(place)
                  ? likelihood(place - 1) + worth_of_exact_place * likelihood(place) + likelihood(place + 1)
                  : 0;

@@ -39,12 +39,12 @@ std::optional<std::string> common_host(const Run& run, const BandResults& result
 }
 
 // The evidence of the band whose change is surest.
-std::string evidence_of(const BandResults& results) {
+std::string evidence_of(const BandResults& results, std::string_view state) {
   const BandResult& surest =
       *std::ranges::max(results, {}, [](const BandResult* result) { return result->effect.sureness(); });
   const Effect& effect = surest.effect;
-  return fmt::format("{} of {} on {} takes {} time ({} to {}){}", operation_label(surest.track->operation),
-                     sizes_label(surest.sizes), surest.subject(), change_label(effect.change),
+  return fmt::format("{} of {} on {} {}: {} in time ({} to {}){}", operation_label(surest.track->operation),
+                     sizes_label(surest.sizes), surest.subject(), state, change_label(effect.change),
                      change_label(effect.interval.low), change_label(effect.interval.high),
                      results.size() > 1 ? fmt::format("; {} bands in all", results.size()) : "");
 }
@@ -79,20 +79,19 @@ Judgement report_changes(Comparison& comparison) {
   struct Wording {
     Judgement judgement;
     Severity severity;
-    const char* opening;
+    const char* state;
     const char* fix;
   };
   static constexpr std::array<Wording, 3> wordings{
-      {{Judgement::regressed, Severity::fault, "slower", ""},
-       {Judgement::unclear, Severity::warning, "perhaps slower", "run again, or add baselines"},
-       {Judgement::improved, Severity::note, "faster", ""}}};
+      {{Judgement::regressed, Severity::fault, "is slower", ""},
+       {Judgement::unclear, Severity::warning, "may be slower", "run again, or add baselines"},
+       {Judgement::improved, Severity::note, "is faster", ""}}};
   Judgement worst = Judgement::same;
   for (const Wording& wording : wordings) {
     if (wording.judgement == Judgement::unclear && worst == Judgement::regressed) continue;
     for (const auto& [subject, results] : by_subject(comparison, wording.judgement)) {
-      comparison.findings.push_back({wording.severity, subject,
-                                     fmt::format("{}: {}", wording.opening, evidence_of(results)),
-                                     wording.fix});
+      comparison.findings.push_back(
+          {wording.severity, subject, evidence_of(results, wording.state), wording.fix});
       worst = std::max(worst, wording.judgement);
     }
   }

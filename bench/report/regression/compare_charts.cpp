@@ -56,8 +56,10 @@ void add_track_curves(Document& document, const Comparison& comparison, const Tr
   const auto latency = [](const Point& point) { return to_us(point.time.median); };
   document.add(
       LineChart{"Bus bandwidth: " + name, sizes, {"GB/s"}, run_over_baselines(comparison, track, bandwidth)});
-  document.add(LineChart{
-      "Time: " + name, sizes, {"us", Scale::logarithmic}, run_over_baselines(comparison, track, latency)});
+  document.add(LineChart{"Median time: " + name,
+                         sizes,
+                         {"us", Scale::logarithmic},
+                         run_over_baselines(comparison, track, latency)});
 }
 
 }  // namespace

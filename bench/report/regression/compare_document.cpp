@@ -8,14 +8,9 @@ namespace {
 
 Verdict comparison_verdict(const Comparison& comparison) {
   const std::string against = counted(comparison.baselines.size(), "baseline");
-  const auto lead = [&](Severity severity) {
-    const auto finding = std::ranges::find(comparison.findings, severity, &Finding::severity);
-    return finding == comparison.findings.end() ? ""
-                                                : fmt::format("{}: {}", finding->subject, finding->message);
-  };
   if (has_fault(comparison.findings)) {
-    return {Tone::bad,
-            fmt::format("Verdict: {}, against {}. {}.", comparison.verdict, against, lead(Severity::fault))};
+    return {Tone::bad, fmt::format("Verdict: {}, against {}. It fails: {}.", comparison.verdict, against,
+                                   comparison.findings.front().message)};
   }
   if (comparison.verdict == Judgement::unclear) {
     return {Tone::doubtful,
@@ -53,14 +48,14 @@ std::vector<const BandResult*> bands_to_show(const Comparison& comparison) {
 }
 
 Table band_results_table(std::span<const BandResult* const> shown, double threshold) {
-  Table table{.columns = {{"group", Align::left},
-                          {"operation", Align::left},
-                          {"sizes", Align::left},
-                          {"baseline"},
-                          {"this run"},
-                          {"change"},
-                          {"interval"},
-                          {"verdict", Align::left}}};
+  Table table{.columns = {{"Group", Align::left},
+                          {"Operation", Align::left},
+                          {"Sizes", Align::left},
+                          {"Baseline"},
+                          {"This run"},
+                          {"Change"},
+                          {"Interval"},
+                          {"Verdict", Align::left}}};
   for (const BandResult* result : shown) {
     const Effect& effect = result->effect;
     const bool in_noise =
@@ -70,7 +65,7 @@ Table band_results_table(std::span<const BandResult* const> shown, double thresh
          format_seconds(result->time / std::exp(effect.change)), format_seconds(result->time),
          change_label(effect.change),
          fmt::format("{} to {}", change_label(effect.interval.low), change_label(effect.interval.high)),
-         std::string(in_noise ? "same, in noise" : name_of(effect.judgement))});
+         std::string(in_noise ? "within noise" : name_of(effect.judgement))});
   }
   return table;
 }

@@ -75,14 +75,14 @@ LineChart trend_chart(const History& history, std::size_t index) {
 Table trends_table(const History& history, std::vector<std::size_t> shown) {
   shown.resize(std::min(shown.size(), most_trends_listed));
   std::ranges::sort(shown);
-  Table table{.columns = {{"group", Align::left},
-                          {"operation", Align::left},
-                          {"sizes", Align::left},
-                          {"runs"},
-                          {"at first"},
-                          {"now"},
-                          {"change"},
-                          {"noise"}}};
+  Table table{.columns = {{"Group", Align::left},
+                          {"Operation", Align::left},
+                          {"Sizes", Align::left},
+                          {"Runs"},
+                          {"At first"},
+                          {"Now"},
+                          {"Change"},
+                          {"Noise"}}};
   for (const std::size_t index : shown) {
     const Trend& trend = history.trends[index];
     const std::vector<double>& fitted = trend.segmentation.fitted;
@@ -102,7 +102,7 @@ void add_outliers(Document& document, const History& history) {
       Heading{latest.size() == history.outliers.size()
                   ? "Outliers, which did not last"
                   : fmt::format("The latest {} of {} outliers", latest.size(), history.outliers.size())});
-  Table table{.columns = {{"run", Align::left}, {"time"}, {"furthest out in", Align::left}}};
+  Table table{.columns = {{"Run", Align::left}, {"Time"}, {"Furthest out in", Align::left}}};
   for (const OddRun& odd : latest) {
     table.rows.push_back(
         {history.runs[odd.run]->label, change_label(odd.excess), history.trends[odd.trend].label()});

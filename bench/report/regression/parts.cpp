@@ -4,7 +4,7 @@ namespace busgauge {
 
 Table differences_table(std::span<const Difference> differences, std::size_t baselines) {
   constexpr std::size_t most_differences_shown = 30;
-  Table table{.columns = {{"what changed", Align::left}, {"before", Align::left}, {"after", Align::left}}};
+  Table table{.columns = {{"What changed", Align::left}, {"Before", Align::left}, {"After", Align::left}}};
   for (const Difference& difference :
        differences.first(std::min(differences.size(), most_differences_shown))) {
     const std::string share =

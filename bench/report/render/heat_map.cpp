@@ -14,6 +14,7 @@ constexpr double largest_heat_map_side = 800;
 constexpr double largest_heat_cell = 54;
 constexpr double smallest_cell_with_figure = 38;
 constexpr double heat_label_height = 14;
+constexpr double low_heat_share = 0.8;
 
 }  // namespace
 
@@ -44,22 +45,24 @@ std::string draw_chart(const HeatMap& map) {
   svg.rectangle({margin, top}, {side * count, side * count}, "empty", "not measured");
   const double drawn_side = std::max(side * 0.96, 2.0);
   for (const HeatMap::Cell& cell : cells) {
-    // The shade runs from zero, so that pairs which differ only by noise look alike.
-    const double shade = std::lerp(0.08, 1.0, cell.value / highest.value);
+    // Pairs that differ only by noise look alike, and slow ones stand out the more, the slower they are.
+    const double share = cell.value / highest.value;
+    const bool low = share < low_heat_share;
+    const double shade = low ? std::lerp(0.7, 0.3, share / low_heat_share)
+                             : std::lerp(0.12, 0.3, (share - low_heat_share) / (1 - low_heat_share));
     const Pixel corner{margin + offset(cell.column), top + offset(cell.row)};
     const std::string figure = format_figure(cell.value);
     svg.rectangle(
-        corner, {drawn_side, drawn_side}, "solid neutral",
+        corner, {drawn_side, drawn_side}, low ? "solid s1" : "solid s0",
         fmt::format("{} and {}: {} {}", map.labels[cell.row], map.labels[cell.column], figure, map.unit),
         shade);
     if (side < smallest_cell_with_figure) continue;
-    svg.text({corner.x + drawn_side / 2, corner.y + drawn_side / 2}, figure,
-             shade > 0.7 ? "middle inverse" : "middle value");
+    svg.text({corner.x + drawn_side / 2, corner.y + drawn_side / 2}, figure, "middle value");
   }
   return fmt::format(
-      R"({}<div class="legend">From {} to {} {}. Stronger colour is higher; blank was not measured.</div>)",
+      R"({}<div class="legend">From {} to {} {}. Orange is below {:.0f}% of the highest; blank was not measured.</div>)",
       svg.finish({margin + side * count + 2, top + side * count + 2}, map.title), format_figure(lowest.value),
-      format_figure(highest.value), html_text(map.unit));
+      format_figure(highest.value), html_text(map.unit), 100 * low_heat_share);
 }
 
 }  // namespace busgauge

@@ -39,6 +39,7 @@ box-shadow:inset 0 -1px var(--rule)}
 tbody tr:nth-child(even){background:var(--panel)}
 .findings{list-style:none;padding:0;display:grid;gap:9px}
 .findings li{display:flex;gap:12px;align-items:baseline}
+.findings b:not(:empty)::after{content:":"}
 .badge{flex:0 0 76px;text-align:center;font-size:11px;font-weight:700;letter-spacing:.04em;padding:1px 0;
 text-transform:uppercase;color:var(--tone);border:1px solid;border-radius:11px}
 .box{flex:1 1 auto;border:1px solid var(--rule);border-radius:8px;padding:8px 10px;font-size:13px}
@@ -51,7 +52,7 @@ figure,tr,li,.leaf{break-inside:avoid}
 figcaption{font-weight:600;font-size:14px;margin-bottom:4px}
 @media (min-width:820px),print{main>.half{grid-column:auto}}
 svg{display:block;width:100%;height:auto;font-size:12px}
-svg text{fill:var(--faint)}svg .value{fill:var(--ink)}svg .inverse{fill:var(--page)}
+svg text{fill:var(--faint)}svg .value{fill:var(--ink)}
 .end{text-anchor:end}.middle{text-anchor:middle}
 .grid{stroke:var(--rule)}.marker{stroke:var(--bad);stroke-dasharray:4 3}.whisker{stroke:var(--ink);fill:none}
 .line{fill:none;stroke:var(--tone);stroke-width:2;stroke-linejoin:round}.dashed{stroke-dasharray:6 4}

@@ -40,6 +40,14 @@ std::vector<double> multiples_within(Interval<double> span, double step) {
   return multiples;
 }
 
+std::vector<double> one_two_five(double low, double high) {
+  constexpr double slack = 1.001;
+  std::vector<double> values{round_step(low / slack)};
+  while (values.back() <= high * slack) values.push_back(round_step(values.back() * slack));
+  values.pop_back();
+  return values;
+}
+
 std::vector<double> round_values(Scale scale, Interval<double> span, int most) {
   const double least_step = (span.high - span.low) / most;
   if (scale == Scale::date) return multiples_within(span, time_step(least_step));
@@ -48,6 +56,8 @@ std::vector<double> round_values(Scale scale, Interval<double> span, int most) {
   const double base = scale == Scale::bytes ? 1 : std::log2(10.0);
   std::vector<double> values = multiples_within(span, base * std::ceil(least_step / base));
   for (double& value : values) value = std::exp2(value);
+  if (values.size() < 3 && scale == Scale::logarithmic)
+    values = one_two_five(std::exp2(span.low), std::exp2(span.high));
   if (values.size() >= 2) return values;
   return round_values(Scale::linear, {std::exp2(span.low), std::exp2(span.high)}, most / 2 + 1);
 }
