@@ -26,9 +26,11 @@ class BandTrials {
 
   // A slowdown of a whole tier can be too small to show in any one group, and still be plain in their mean.
   BandTrials tier_means() const {
-    std::map<std::tuple<std::size_t, Operation, std::size_t>, std::vector<std::size_t>> tiers;
+    std::map<std::tuple<std::size_t, int, Operation, std::size_t>, std::vector<std::size_t>> tiers;
     for (std::size_t i = 0; i < trials_.size(); ++i) {
-      tiers[{trials_[i].family, results_[i].track->operation, trials_[i].baselines.size()}].push_back(i);
+      const Track& track = *results_[i].track;
+      tiers[{trials_[i].family, track.group->size(), track.operation, trials_[i].baselines.size()}].push_back(
+          i);
     }
     BandTrials means;
     for (const auto& [key, members] : tiers) {

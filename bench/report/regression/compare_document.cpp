@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <set>
+#include <tuple>
 
 #include "report/regression/parts.hpp"
 
@@ -25,14 +26,17 @@ Verdict comparison_verdict(const Comparison& comparison) {
 std::vector<const BandResult*> bands_to_show(const Comparison& comparison) {
   constexpr std::size_t most_single_groups = 60;
   std::vector<const BandResult*> shown;
-  std::set<std::pair<std::string, Operation>> merged;
+  const auto twins_of = [](const Track& track) {
+    return std::tuple(tier_label(*track.group), track.group->size(), track.operation);
+  };
+  std::set<std::tuple<std::string, int, Operation>> merged;
   for (const BandResult& result : comparison.tiers) {
-    merged.emplace(tier_label(*result.track->group), result.track->operation);
+    merged.insert(twins_of(*result.track));
     shown.push_back(&result);
   }
   std::vector<const BandResult*> standing_out;
   for (const BandResult& result : comparison.groups) {
-    if (!merged.contains({tier_label(*result.track->group), result.track->operation})) {
+    if (!merged.contains(twins_of(*result.track))) {
       shown.push_back(&result);
     } else if (result.effect.judgement != Judgement::same) {
       standing_out.push_back(&result);
