@@ -65,17 +65,26 @@ class Predictor:
 
     def predict_recorded(self, row: Row, *flags: object) -> Row:
         job = ["--lora-rank", row["lora_rank"], "--micro-batch", row["micro_batch"], "--seq-len", row["seq_len"]]
-        return self.predict("--model", row["model"], *job, *["--checkpointing"] * row["checkpointing"], *flags)
+        model = self.file("config.json", row["config"]) if "config" in row else row["model"]
+        return self.predict("--model", model, *job, *["--checkpointing"] * row["checkpointing"], *flags)
 
 
 def recorded_rows(name: str) -> list[Row]:
     return [json.loads(line) for line in (RECORDED / name).read_text().splitlines()]
 
 
+def model_name(row: Row) -> str:
+    if "config" not in row:
+        return str(row["model"])
+    config = row["config"]
+    layers = config.get("num_hidden_layers") or config["n_layer"]
+    return f"{config['model_type']} of {layers} layers x {config.get('hidden_size') or config['n_embd']}"
+
+
 def job_name(row: Row) -> str:
     tuning = f"LoRA {row['lora_rank']}" if row["lora_rank"] else "full"
     checkpointed = ", checkpointed" if row["checkpointing"] else ""
-    return f"{row['model']}, {tuning}, {row['micro_batch']} x {row['seq_len']}{checkpointed}"
+    return f"{model_name(row)}, {tuning}, {row['micro_batch']} x {row['seq_len']}{checkpointed}"
 
 
 def print_table(title: str, columns: Sequence[str], rows: Sequence[Sequence[object]]) -> None:
@@ -87,7 +96,8 @@ def print_table(title: str, columns: Sequence[str], rows: Sequence[Sequence[obje
 def summarise(what: str, errors: Sequence[float], mean_target: float, worst_target: float = float("inf")) -> bool:
     mean, worst = statistics.mean(map(abs, errors)), max(map(abs, errors))
     met = mean <= mean_target and worst <= worst_target
-    print(f"\n{what}: mean error {mean:.1%}, worst {worst:.1%}; target {'met' if met else 'MISSED'}")
+    verdict = "met" if met else "MISSED"
+    print(f"\n{what}: mean error {mean:.1%}, worst {worst:.1%}; target of {mean_target:.0%} {verdict}")
     return met
 
 
@@ -103,7 +113,7 @@ def score_two_ranks(predictor: Predictor) -> bool:
     return summarise("Step", errors, 0.03, 0.10)
 
 
-def score_single_gpu(predictor: Predictor, name: str) -> bool:
+def score_single_gpu(predictor: Predictor, name: str, step_target: float) -> bool:
     steps, peaks, table = [], [], []
     for row in recorded_rows(name):
         system = "h200-sxm" if "H200" in row["gpu"] else "h100-sxm"
@@ -112,7 +122,7 @@ def score_single_gpu(predictor: Predictor, name: str) -> bool:
         peaks.append(best["peak_bytes_per_gpu"] / 1e9 / row["peak_gb"] - 1)
         table.append([job_name(row), f"{row['step_s']:.3f}", f"{steps[-1]:+.1%}", row["peak_gb"], f"{peaks[-1]:+.1%}"])
     print_table(f"One GPU, from the catalog: {name}", ["Job", "Step, s", "Error", "Peak, GB", "Error"], table)
-    return all([summarise("Step", steps, 0.05), summarise("Peak memory", peaks, 0.10)])
+    return all([summarise("Step", steps, step_target), summarise("Peak memory", peaks, 0.10)])
 
 
 def predict_published(predictor: Predictor, row: Row) -> float:
@@ -167,7 +177,11 @@ def main() -> int:
     print("Written by `tools/validate_training.py`. A negative error is a low prediction.")
     with tempfile.TemporaryDirectory() as scratch:
         predictor = Predictor(arguments.busgauge, Path(scratch))
-        met = [score_two_ranks(predictor), score_single_gpu(predictor, "single-gpu.jsonl")]
+        met = [
+            score_two_ranks(predictor),
+            score_single_gpu(predictor, "single-gpu.jsonl", 0.05),
+            score_single_gpu(predictor, "single-gpu-h100.jsonl", TOLERANCE),  # several are bound by the host
+        ]
         if arguments.published:
             met.append(score_published(predictor, arguments.published))
     return 0 if all(met) else 1

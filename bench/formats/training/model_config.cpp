@@ -34,12 +34,19 @@ struct ConfigClass {
   Count vocabulary = 0;
   Count window = 0;
   Count full_attention_every = 0;  // layers; the others have the window, or linear attention
+  Count experts = 0;
+  Count active_experts = 0;
 };
 
 constexpr std::array<ConfigClass, 16> config_classes{{
     {"llama", Family::llama, Biases::as_configured},
     {.model_type = "mistral", .family = Family::llama, .kv_heads = 8, .window = 4096},
-    {.model_type = "mixtral", .family = Family::llama, .mixture = true, .kv_heads = 8},
+    {.model_type = "mixtral",
+     .family = Family::llama,
+     .mixture = true,
+     .kv_heads = 8,
+     .experts = 8,
+     .active_experts = 2},
     {"qwen2", Family::llama, Biases::qkv},
     {"qwen2_moe", Family::llama, Biases::qkv, true},
     {.model_type = "qwen3", .family = Family::qwen3, .biases = Biases::as_configured, .head_size = 128},
@@ -93,11 +100,14 @@ void read_gpt_shape(ModelShape& shape, const ConfigMap& config) {
   if (attention != nullptr && ConfigMap(*attention).flag("alibi")) shape.positions = 0;
 }
 
-void read_experts(ModelShape& shape, const ConfigMap& config) {
+void read_experts(ModelShape& shape, const ConfigMap& config, const ConfigClass& type) {
   Experts& experts = shape.experts;
-  experts.count = config_size(
-      config, config.mentions("num_local_experts") ? "num_local_experts" : "num_experts", most_heads);
-  experts.active = config_size(config, "num_experts_per_tok", experts.count);
+  // Either key is read; if both are missing, the class's own is named.
+  const bool local = config.mentions("num_local_experts") ||
+                     (!config.mentions("num_experts") && !type.model_type.starts_with("qwen"));
+  experts.count = config_size(config, local ? "num_local_experts" : "num_experts", most_heads, type.experts);
+  experts.active =
+      config_size(config, "num_experts_per_tok", experts.count, std::min(type.active_experts, experts.count));
   experts.intermediate = config_size(config, "moe_intermediate_size", most_features, shape.intermediate);
   if (const YamlValue* shared = config.enabled("shared_expert_intermediate_size")) {
     experts.shared_intermediate = shared->integer(1, most_features);
@@ -178,7 +188,7 @@ void read_decoder_shape(ModelShape& shape, const ConfigMap& config, const Config
                             ? config.enabled("final_logit_softcapping") != nullptr
                             : shape.family == Family::gemma2;
   read_attention_kinds(shape, config, type);
-  if (type.mixture) read_experts(shape, config);
+  if (type.mixture) read_experts(shape, config, type);
   shape.experts.adapted = type.model_type == "mixtral" || type.model_type == "qwen3_moe";
 }
 

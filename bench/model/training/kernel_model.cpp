@@ -23,7 +23,8 @@ constexpr double flash2_flops_a_cycle = 1200;    // it has none of Hopper's inst
 constexpr double optimizer_bytes_a_cycle = 10.3;
 
 constexpr Seconds gap_between_kernels = from_us(3);
-constexpr Seconds launch_from_python = from_us(10);
+// With its share of Python, dispatch and autograd. Measured on a virtual Xeon; it depends on the host.
+constexpr Seconds launch_from_python = from_us(30);
 
 // Multiprocessors times boost clock, for the generation's largest chip.
 double sm_cycles_of(Architecture architecture) {
@@ -100,9 +101,12 @@ KernelTime KernelModel::general(double elements, std::initializer_list<double> b
 }
 
 Seconds KernelModel::optimizer(double state_bytes) const {
-  constexpr double traffic_share = 1.75;  // all is read, and all but the gradient written
+  constexpr double traffic_share = 1.75;    // all is read, and all but the gradient written
+  constexpr double bandwidth_share = 0.60;  // of the datasheet's, with seven streams at once
   const double bytes = traffic_share * state_bytes;
-  return kernel(Seconds(bytes / (optimizer_bytes_a_cycle * sm_cycles_)), bytes).gpu;
+  return kernel(Seconds(bytes / (optimizer_bytes_a_cycle * sm_cycles_)),
+                bytes * streaming_share / bandwidth_share)
+      .gpu;
 }
 
 }  // namespace busgauge

@@ -4,6 +4,7 @@
 #include "model/training/module_cost.hpp"
 
 #include <algorithm>
+#include <cmath>
 
 #include "model/training/workload.hpp"
 
@@ -25,7 +26,9 @@ class ModulePricer {
 
   ModuleWork embedding() const {
     const double table = static_cast<double>(module_.tensors.front().elements());
-    return {k_.vectorised(size_, {4}), k_.vectorised(table, {2}) + k_.general(size_, {6})};
+    ModuleWork work{k_.vectorised(size_, {4}), k_.vectorised(table, {2}) + k_.general(size_, {6})};
+    if (job_.model.tied) work.backward += k_.vectorised(table, {6});  // adds the head's gradient
+    return work;
   }
 
   ModuleWork rms_norm() const {
@@ -59,12 +62,29 @@ class ModulePricer {
     const Experts& mixture = job_.model.experts;
     const double routed = tokens_ * static_cast<double>(mixture.active);
     const auto count = static_cast<double>(mixture.count);
-    ModuleWork work = matrices(routed / count, count, module_.trainable());
+    constexpr double half_a_tile = 64;  // groups are uneven, so each one's last tile is part empty
+    ModuleWork work = matrices(routed / count + half_a_tile, count, module_.trainable());
+    if (!fused_) {  // each pass copies the result and masks the rows of no expert
+      const KernelTime masking = k_.vectorised(routed * outputs_, {4}) + k_.general(routed * outputs_, {4});
+      work.forward += masking;
+      work.backward += masking;
+    }
     // Tokens are gathered by expert before the first product, and weighed and summed after the second.
     const double moved = routed * static_cast<double>(job_.model.hidden);
     work.forward += fused_ ? k_.vectorised(moved, {4}) : k_.general(moved, {4, 6});
     work.backward += fused_ ? k_.vectorised(moved, {4}) : k_.general(moved, {4, 6, 8, 8});
     work.saved += 2 * moved;
+    return work;
+  }
+
+  // Softmax, top-k, sorting by expert, counting and inverting the order take many small kernels.
+  ModuleWork router(bool trained) const {
+    constexpr double forward_kernels = 20;
+    constexpr double backward_kernels = 10;
+    ModuleWork work = linear(trained);
+    const KernelTime small = k_.vectorised(size_, {8});
+    work.forward += small * forward_kernels;
+    work.backward += small * backward_kernels;
     return work;
   }
 
@@ -120,22 +140,39 @@ class ModulePricer {
   ModuleWork rotary() const {
     if (fused_) return {k_.vectorised(size_, {4}), k_.vectorised(size_, {4})};
     const double half = size_ / 2;
-    return {
+    ModuleWork work{
         (k_.general(half, {4, 4, 4, 6}) + k_.general(half / 2, {4})) * 2,
         (k_.general(half, {4, 4, 6}) + k_.general(half / 2, {4, 4, 4}) + k_.vectorised(half, {2, 2, 6})) * 2};
+    if (joint_projections()) {  // it slices off the part to rotate, and joins the rest on again
+      work.forward += k_.general(half, {4}) * 2;
+      work.backward += slices_backward(half, 2) * 2;
+    }
+    return work;
   }
 
   ModuleWork attention(const LayerKind& layer) const {
     constexpr double backward_products = 2.5;  // flash attention makes the scores again
-    const KernelTime forward = k_.attention(4 * size_ * keys_seen(layer), job_.attention);
+    constexpr double mask_slowdown = 1.7;      // the kernel loads a mask's entry for each score
+    const double flops = 4 * size_ * head_padding() * keys_seen(layer) * (masked(layer) ? mask_slowdown : 1);
+    const KernelTime forward = k_.attention(flops, job_.attention);
     const KernelTime passes = k_.vectorised(size_, {4});
-    return {forward + passes, forward * backward_products + passes * 3, 2 * tokens_ * (inputs_ + outputs_)};
+    ModuleWork work{forward + passes, forward * backward_products + passes * 3,
+                    2 * tokens_ * (inputs_ + outputs_)};
+    if (masked(layer) &&
+        job_.model.kv_heads < job_.model.heads) {  // keys and values are copied for each head
+      work.forward += k_.general(size_, {4, 4});
+      work.backward += k_.general(size_, {4, 4});
+    }
+    if (joint_projections()) work.backward += slices_backward(tokens_ * inputs_, 3);
+    return work;
   }
 
   ModuleWork gated_activation() const {
     if (fused_) return {k_.vectorised(size_, {6}), k_.vectorised(size_, {10}), 4 * size_ + kept_output()};
-    return {k_.vectorised(size_, {4, 6}), k_.vectorised(size_, {6, 6, 6}), 6 * size_ + kept_output(),
-            4 * size_};
+    ModuleWork work{k_.vectorised(size_, {4, 6}), k_.vectorised(size_, {6, 6, 6}), 6 * size_ + kept_output(),
+                    4 * size_};
+    if (joint_projections()) work.backward += k_.general(2 * size_, {4});  // joins the two gradients
+    return work;
   }
 
   // GPT-2 spells out the tanh approximation in eight kernels.
@@ -180,15 +217,35 @@ class ModulePricer {
     return module_.kind == ModuleKind::head_norm || copied ? 0 : 2 * size_;
   }
 
+  // Phi-3 makes queries, keys and values in one product, and the gate and its input in another.
+  bool joint_projections() const { return !fused_ && job_.model.family == Family::phi3; }
+
+  // Each slice's gradient is copied into zeros of the whole tensor's size, and these are added up.
+  KernelTime slices_backward(double elements, double slices) const {
+    return (k_.vectorised(elements, {2}) + k_.general(elements / slices, {4})) * slices +
+           k_.vectorised(elements, {6}) * (slices - 1);
+  }
+
+  // FlashAttention-2 has kernels for heads in steps of 32; the others are taken to fill tiles of 64.
+  double head_padding() const {
+    const double tile = job_.attention == AttentionKernel::flash2 ? 32 : 64;
+    const auto head = static_cast<double>(job_.model.head_size);
+    return head > 0 ? std::ceil(head / tile) * tile / head : 1;
+  }
+
+  // SDPA takes a window only as a mask, and then skips nothing.
+  bool masked(const LayerKind& layer) const {
+    return !fused_ && job_.attention == AttentionKernel::sdpa && !layer.linear_attention &&
+           layer.window > 0 && layer.window < job_.seq_len;
+  }
+
   // By the average query.
   double keys_seen(const LayerKind& layer) const {
     const auto sequence = static_cast<double>(job_.seq_len);
     if (layer.linear_attention) return 2 * static_cast<double>(job_.model.linear_attention.value_head_size);
     const auto window = static_cast<double>(layer.window);
     if (window == 0 || window >= sequence) return sequence / 2;
-    // SDPA takes a window only as a mask, and then skips nothing.
-    const bool masked = !fused_ && job_.attention == AttentionKernel::sdpa;
-    return masked ? sequence : window - window * window / (2 * sequence);
+    return masked(layer) ? sequence : window - window * window / (2 * sequence);
   }
 
   ModuleWork matrices(double rows, double count, bool trained) const {
@@ -244,8 +301,9 @@ ModuleWork work_by_kind(const ModulePricer& pricer, const Module& module, const 
       return pricer.rms_norm();
     case ModuleKind::layer_norm:
       return pricer.layer_norm();
-    case ModuleKind::linear:
     case ModuleKind::router:
+      return pricer.router(full);
+    case ModuleKind::linear:
     case ModuleKind::output_head:
       return pricer.linear(full);
     case ModuleKind::adapter_in:

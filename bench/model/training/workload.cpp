@@ -120,19 +120,23 @@ void Workload::arrange(const Job& job) {
 }
 
 void Workload::price(const Job& job) {
+  // A checkpoint that is not reentrant calls a Python hook for each tensor that is saved or fetched.
+  constexpr double host_time_with_hooks = 1.6;
   KernelTime forward;  // of all layers
   KernelTime backward;
   Seconds head_backward{};
   for (ModuleBlock& block : distinct_) {
     for (Module& module : block.modules) {
-      const ModuleWork work = work_of(module, block.kind, job, kernels_);
+      ModuleWork work = work_of(module, block.kind, job, kernels_);
+      if (block.checkpointed && job.recompute != Recompute::reentrant)
+        work.forward.host *= host_time_with_hooks;
       const KernelTime again = module.recomputed ? work.forward : KernelTime{};
       module.cost = {work.forward.gpu, work.backward.gpu, again.gpu, work.saved, work.scratch};
       if (block.is_layer) {
         forward += work.forward * block.count;
         backward += (work.backward + again) * block.count;
       } else if (&block == &distinct_.back()) {
-        head_backward += work.backward.gpu;
+        head_backward += work.backward.gpu - work.backward.host;
       }
     }
   }
