@@ -183,8 +183,18 @@ void read_result_record(std::string_view kind, const JsonRecord& record, Run& ru
   }
 }
 
+// The library casts a fraction to whichever integer is asked for, which is undefined outside its range.
+void refuse_wild_fractions(const Json& value) {
+  if (value.is_number_float() && !(value >= 0 && value <= largest_int)) {
+    throw InputError("{} is out of range", json_text(value));
+  }
+  if (!value.is_structured()) return;
+  for (const Json& part : value) refuse_wild_fractions(part);
+}
+
 void read_setup_record(std::string_view line, Run& run) {
   const Json setup = Json::parse(line);
+  refuse_wild_fractions(setup);
   setup.at("backend").get_to(run.backend);
   setup.at("shared_gpu").get_to(run.shared_gpu);
   setup.at("versions").get_to(run.versions);

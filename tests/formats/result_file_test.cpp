@@ -145,6 +145,7 @@ TEST(ResultFile, DamageIsRefusedWithItsLine) {
       {"[[4096,50]]", deep, "v1:8: the line is damaged"},
       {R"("group":1,"collective")", R"("group":7,"collective")", "v1:8: group 7 is not defined"},
       {R"("reduce")", R"("redcue")", "did you mean 'reduce'"},
+      {"9000", "1e300", "v1:3: 1e+300 is out of range"},
       {"[0,2]", "[0,3]", "rank 3 is used but not listed"},
       {R"("node":1)", R"("node":2)", "on node 2"},
       {R"({"record":"overlap")", R"({"record":"header")", "v1:13: a second run starts here"}};

@@ -57,7 +57,11 @@ class RunAssembler {
              .complete = true,
              .started = log.started,
              .versions = log.versions,
-             .settings = log.settings} {}
+             .settings = log.settings} {
+    std::size_t rows = 0;
+    for (const LoggedLaunch& launch : log.launches) rows += launch.rows.size();
+    run_.points.reserve(rows);
+  }
 
   void add(const LoggedLaunch& launch, std::size_t ordinal) {
     LaunchIdentity identity;

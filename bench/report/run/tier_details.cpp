@@ -68,8 +68,8 @@ std::vector<std::string> size_cells(const Run& run, const Point* point) {
   if (point == nullptr) return {"", "", ""};
   if (point->check == DataCheck::failed) return {"wrong data", "", ""};
   const auto wire = wire_rate(run, *point);
-  return {format_seconds(point->time.median), fmt::format("{:.2f}", run.bus_bandwidth_of(*point).gbs()),
-          wire ? fmt::format("{:.2f}", wire->gbs()) : ""};
+  return {format_seconds(point->time.median), format_figure(run.bus_bandwidth_of(*point).gbs()),
+          wire ? format_figure(wire->gbs()) : ""};
 }
 
 void add_size_table(Document& document, const Run& run, CurvesAbreast operations) {

@@ -1,0 +1,8 @@
+option(BUSGAUGE_FUZZ "Build busgauge-fuzz, with sanitizers; needs Clang. See tools/fuzz" OFF)
+if(BUSGAUGE_FUZZ)
+  set(sanitizers -fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all)
+  target_compile_options(busgauge_settings INTERFACE ${sanitizers} -fsanitize=fuzzer-no-link)
+  target_compile_definitions(busgauge_settings INTERFACE _GLIBCXX_ASSERTIONS)
+  target_link_options(busgauge_settings INTERFACE ${sanitizers})
+  busgauge_program(busgauge-fuzz tests/fuzz busgauge_report -fsanitize=fuzzer)
+endif()

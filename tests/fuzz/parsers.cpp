@@ -1,0 +1,73 @@
+// The libFuzzer target for every parser of ours. BUSGAUGE_FUZZ names the one to run; tools/fuzz runs them
+// all. Any outcome but an answer or an InputError is a fault.
+
+#include <unistd.h>
+
+#include <cstdlib>
+#include <fstream>
+
+#include "formats/measurement_files.hpp"
+#include "formats/system_file.hpp"
+#include "formats/text_file.hpp"
+#include "formats/topology_file.hpp"
+#include "formats/training/load_model.hpp"
+#include "formats/training/trainer_config.hpp"
+#include "report/run_report.hpp"
+#include "report/topology_report.hpp"
+
+namespace busgauge {
+namespace {
+
+enum class FuzzedParser { measurements, topology, system, model, trainer };
+constexpr auto names_of(FuzzedParser) {
+  return name_list("measurements", "topology", "system", "model", "trainer");
+}
+
+// Many faults are values that a parser lets through and their first user trips over. Rendering costs far more
+// than parsing, so the input's length picks at most one format.
+void show_fuzzed_run(const Run& run, std::size_t length) {
+  const Report report = run_report({&run, 1});
+  if (length % 8 < 2) render(report, {length % 8 == 0 ? Format::html : Format::csv});
+}
+
+// Some readers take only a path. The working folder is a scratch one.
+std::string as_fuzzed_file(const std::string& text) {
+  std::string path = fmt::format("input-{}.json", ::getpid());
+  std::ofstream(path) << text;
+  return path;
+}
+
+void parse_fuzzed(FuzzedParser parser, const std::string& text) {
+  switch (parser) {
+    case FuzzedParser::measurements:
+      show_fuzzed_run(parse_measurements(text, "input"), text.size());
+      break;
+    case FuzzedParser::topology:
+      render(topology_report(parse_topology(text, "input")), {});
+      break;
+    case FuzzedParser::system:
+      describe(parse_system_file(text, "input"));
+      break;
+    case FuzzedParser::model:
+      load_model(as_fuzzed_file(text));
+      break;
+    case FuzzedParser::trainer:
+      read_trainer_configs({as_fuzzed_file(text)});
+      break;
+  }
+}
+
+}  // namespace
+}  // namespace busgauge
+
+extern "C" int LLVMFuzzerTestOneInput(const char* data, std::size_t size) {
+  static const char* const name = std::getenv("BUSGAUGE_FUZZ");
+  static const auto parser =
+      busgauge::parse_name<busgauge::FuzzedParser>(name != nullptr ? name : "", "BUSGAUGE_FUZZ");
+  try {
+    busgauge::parse_fuzzed(parser, busgauge::plain_text({data, size}));
+  } catch (const busgauge::InputError&) {
+    return 0;  // a refusal is the right answer to most of these inputs
+  }
+  return 0;
+}
