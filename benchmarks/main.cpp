@@ -30,11 +30,13 @@ void time_collective(benchmark::State& state, Session& session, Fleet& fleet, co
     return fleet.time(world, batch).groups.front();
   };
   sample();
-  batch.operations = operations_per_batch(sample().time, largest_benchmark_size / batch.bytes);
-  while (state.KeepRunningBatch(batch.operations)) {
+  const BatchLength length = batch_length_for(sample().time, largest_benchmark_size / batch.bytes);
+  batch.operations = length.timed + length.lead_in;
+  batch.lead_in = length.lead_in;
+  while (state.KeepRunningBatch(batch.timed())) {
     const GroupSample result = sample();
     if (result.wrong_data) throw RunError("{}", result.wrong_data->message);
-    state.SetIterationTime(result.time.count() * batch.operations);
+    state.SetIterationTime(result.time.count() * batch.timed());
   }
   const double bus_bytes =
       static_cast<double>(batch.bytes) * bus_factor(collective, world.groups.front().size());

@@ -22,7 +22,11 @@ std::vector<std::filesystem::path> files_to_compare(const Arguments& arguments) 
   for (const auto& path : expand_folders(arguments.many("--baseline"))) {
     if (seen.insert(identity(path)).second) files.push_back(path);
   }
-  if (files.size() == 1) files.push_back(files.front());
+  if (files.size() == 1) {
+    fmt::print(stderr, "busgauge: {} is its own only baseline, so this cannot find a regression\n",
+               files[0].string());
+    files.push_back(files.front());
+  }
   return files;
 }
 

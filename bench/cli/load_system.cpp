@@ -17,6 +17,7 @@ constexpr Bytes largest_system_file = mib;
 System catalog_system(const std::string& name) {
   if (const auto server = find_in_catalog("servers", name)) return parse_system_file(server->text, name);
   if (find_in_catalog("gpus", name)) return complete_system({.gpu = catalog_gpu(name), .nodes = 1});
+  if (name.find_first_of("./") != std::string::npos) throw InputError("{}: no such file or folder", name);
   auto names = catalog_names("servers");
   const auto gpus = catalog_names("gpus");
   names.insert(names.end(), gpus.begin(), gpus.end());

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <atomic>
 #include <deque>
+#include <thread>
 
 #include "report/run_report.hpp"
 
@@ -34,6 +35,17 @@ void create_result_file(Recorder& recorder, Team& team) {
   recorder.set_path(path);
 }
 
+// The driver takes seconds to clear up a dead worker, and only then does its own rank learn of the death.
+// Its peers see their connections close at once, so they hold back, or they would be the only ones named.
+[[noreturn]] void end_job(Session& session, const RankFailure& failure) {
+  constexpr Seconds victim_patience{4};
+  if (failure.victim) {
+    session.enter({.name = "waiting for a failed peer", .extra_allowance = victim_patience});
+    std::this_thread::sleep_for(victim_patience);
+  }
+  session.fail(failure.finding());
+}
+
 class RunSeries {
  public:
   RunSeries(const RunRequest& request, const Launch& launch) : request_(request), launch_(launch) {
@@ -54,7 +66,7 @@ class RunSeries {
     for (std::size_t i = 0; i < recorders_.size(); ++i) {
       current_ = i;
       if (i > 0) fleet_.emplace(options_[i], launch_);
-      fleet_->on_failure([&](const RankFailure& failure) { session.fail(failure.finding()); });
+      fleet_->on_failure([&](const RankFailure& failure) { end_job(session, failure); });
       Rig rig{session, *fleet_, recorders_[i], progress};
       prepare_rig(rig, request_.plan, options_[i]);
       create_result_file(rig.recorder, session.team());
@@ -90,10 +102,10 @@ ExitStatus run_session(const RunRequest& request, const std::function<void(std::
   const Launch launch = detect_launch();
   RunSeries series(request, launch);
   const auto conclude = [&](std::span<const Run> runs) {
-    present(runs);
     for (const Run& run : runs) {
       if (!run.label.empty()) fmt::print(stderr, "busgauge: the result is in {}\n", run.label);
     }
+    present(runs);
   };
   Session session(
       {.timeout = request.timeout,

@@ -30,6 +30,7 @@ struct DeviceInfo {
   int compute_capability = 0;  // 90 for sm_90
   bool host_memory = false;    // its buffers are the host's memory: a host backend, or GB10
   bool dma_buf = false;
+  bool fp8 = true;   // it can reduce the 8-bit floating types
   std::string cpus;  // that it may run on: "0-15,64-79"
   std::map<std::string, std::string> versions;
 };
@@ -51,6 +52,9 @@ struct Batch {
   int operations = 1;
   std::uint64_t sample = 0;  // varies the data
   bool trace = false;        // find the route as well
+  int lead_in = 0;           // how many of the operations, the first ones, are not timed
+
+  int timed() const { return operations - lead_in; }
 };
 
 struct WrongData {

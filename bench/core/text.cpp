@@ -5,7 +5,7 @@
 namespace busgauge {
 namespace {
 
-constexpr bool is_white_space(char c) { return c == ' ' || (c >= '\t' && c <= '\r'); }
+constexpr auto is_white_space = [](char c) { return c == ' ' || (c >= '\t' && c <= '\r'); };
 
 }  // namespace
 
@@ -35,6 +35,7 @@ std::vector<std::string_view> split(std::string_view text, char separator) {
 
 std::vector<std::string_view> words(std::string_view text) {
   std::vector<std::string_view> found;
+  found.reserve(16);  // a row of an nccl-tests log, of which there can be a million
   for (const char* end = text.begin();;) {
     const char* start = std::find_if_not(end, text.end(), is_white_space);
     if (start == text.end()) return found;

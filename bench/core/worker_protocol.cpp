@@ -32,9 +32,9 @@ bool transfer_whole(std::uint8_t* data, std::size_t size, Transfer transfer) {
 BUSGAUGE_DEFINE_JSON(Operation, collective, type, reduction, in_place, graph, registration, root)
 BUSGAUGE_DEFINE_JSON(Route, algorithm, protocol, channels, transport)
 BUSGAUGE_DEFINE_JSON(DeviceInfo, name, uuid, bus_id, free_memory, total_memory, compute_capability,
-                     host_memory, dma_buf, cpus, versions)
+                     host_memory, dma_buf, fp8, cpus, versions)
 BUSGAUGE_DEFINE_JSON(Membership, communicator, rank, members, invitations)
-BUSGAUGE_DEFINE_JSON(Batch, communicator, operation, bytes, operations, sample, trace)
+BUSGAUGE_DEFINE_JSON(Batch, communicator, operation, bytes, operations, sample, trace, lead_in)
 BUSGAUGE_DEFINE_JSON(WrongData, elements, offset, expected, actual)
 BUSGAUGE_DEFINE_JSON(BatchResult, time, wrong, route)
 BUSGAUGE_DEFINE_JSON(CopyRequest, direction, engine, peer_bus_id, bytes, samples)

@@ -50,13 +50,13 @@ Communicator::~Communicator() {
 
 void Communicator::prepare(const Batch& batch, const Buffers& buffers, cudaStream_t stream) {
   if (batch.operation.registration != registration_) register_buffers(batch.operation.registration, buffers);
-  const GraphKey key{batch.operation, batch.bytes, batch.operations};
+  const GraphKey key{batch.operation, batch.bytes, batch.operations, batch.lead_in};
   if (!batch.operation.graph || graphs_.contains(key)) return;
 
-  enqueue_operations(batch, buffers, stream);  // connects outside the capture
+  enqueue_operations(batch, 0, batch.operations, buffers, stream);  // connects outside the capture
   wait(stream);
   check_cuda(cudaStreamBeginCapture(stream, cudaStreamCaptureModeThreadLocal), "capturing a graph");
-  enqueue_operations(batch, buffers, stream);
+  enqueue_operations(batch, batch.lead_in, batch.operations, buffers, stream);
   cudaGraph_t captured = nullptr;
   check_cuda(cudaStreamEndCapture(stream, &captured), "capturing a graph");
   const Owned<cudaGraph_t, cudaGraphDestroy> graph(captured);
@@ -80,17 +80,25 @@ void Communicator::register_buffers(Registration registration, const Buffers& bu
   }
 }
 
+void Communicator::enqueue_lead_in(const Batch& batch, const Buffers& buffers, cudaStream_t stream) {
+  line_up(stream);
+  enqueue_operations(batch, 0, batch.lead_in, buffers, stream);
+}
+
 void Communicator::enqueue(const Batch& batch, const Buffers& buffers, cudaStream_t stream) {
-  if (!batch.operation.graph) return enqueue_operations(batch, buffers, stream);
-  check_cuda(cudaGraphLaunch(graphs_.at({batch.operation, batch.bytes, batch.operations}).get(), stream),
+  if (!batch.operation.graph)
+    return enqueue_operations(batch, batch.lead_in, batch.operations, buffers, stream);
+  check_cuda(cudaGraphLaunch(
+                 graphs_.at({batch.operation, batch.bytes, batch.operations, batch.lead_in}).get(), stream),
              "launching a graph");
 }
 
-void Communicator::enqueue_operations(const Batch& batch, const Buffers& buffers, cudaStream_t stream) {
+void Communicator::enqueue_operations(const Batch& batch, int first, int end, const Buffers& buffers,
+                                      cudaStream_t stream) {
   const BatchLayout where = layout(batch);
   const auto* const send = reinterpret_cast<const char*>(buffers.send(batch.operation.in_place));
   auto* const receive = reinterpret_cast<char*>(buffers.receive());
-  for (int i = 0; i < batch.operations; ++i) {
+  for (int i = first; i < end; ++i) {
     nccl_.check(call(batch.operation, where.shape, send + where.send_offset(i),
                      receive + where.receive_offset(i), stream),
                 "starting a collective");
@@ -158,6 +166,7 @@ void Communicator::wait(cudaStream_t stream) const {
     std::this_thread::yield();  // NCCL's proxy thread may need this core
   }
   check_cuda(state, "running a collective");
+  cudaGetLastError();  // so that no launch is blamed for "not ready"
 }
 
 }  // namespace busgauge

@@ -40,6 +40,9 @@ class Communicator {
 
   // Registers the buffers and captures the graph that the batch needs. Collective; it overwrites the buffers.
   void prepare(const Batch& batch, const Buffers& buffers, cudaStream_t stream);
+
+  // What comes before the timed operations, and then those.
+  void enqueue_lead_in(const Batch& batch, const Buffers& buffers, cudaStream_t stream);
   void enqueue(const Batch& batch, const Buffers& buffers, cudaStream_t stream);
 
   // A tiny collective, which all ranks leave at about the same moment.
@@ -51,8 +54,9 @@ class Communicator {
   std::string transport;  // what it has been seen to connect
 
  private:
-  using GraphKey = std::tuple<Operation, Bytes, int>;
-  void enqueue_operations(const Batch& batch, const Buffers& buffers, cudaStream_t stream);
+  using GraphKey = std::tuple<Operation, Bytes, int, int>;
+  void enqueue_operations(const Batch& batch, int first, int end, const Buffers& buffers,
+                          cudaStream_t stream);
   ncclResult_t call(const Operation& operation, const Shape& shape, const char* send, char* receive,
                     cudaStream_t stream);
   ncclRedOp_t reduction_of(const Operation& operation);

@@ -35,6 +35,7 @@ std::string uuid_of(const cudaDeviceProp& properties) {
 
 DeviceInfo identify_gpu(const NcclLibrary& nccl, int ordinal) {
   const cudaDeviceProp properties = properties_of(ordinal);
+  const int capability = properties.major * 10 + properties.minor;
   int dma_buf = 0;
   if (cudaDeviceGetAttribute(&dma_buf, static_cast<cudaDeviceAttr>(dma_buf_attribute), ordinal) !=
       cudaSuccess) {
@@ -44,9 +45,10 @@ DeviceInfo identify_gpu(const NcclLibrary& nccl, int ordinal) {
           .uuid = uuid_of(properties),
           .bus_id = fmt::format("{:04x}:{:02x}:{:02x}.0", properties.pciDomainID, properties.pciBusID,
                                 properties.pciDeviceID),
-          .compute_capability = properties.major * 10 + properties.minor,
+          .compute_capability = capability,
           .host_memory = properties.integrated != 0,
           .dma_buf = dma_buf != 0,
+          .fp8 = nccl.has_fp8(capability),
           .versions = {{"nccl", nccl.version()},
                        {"nccl_library", nccl.path()},
                        {"cuda", fmt::format("{}.{}", CUDART_VERSION / 1000, CUDART_VERSION / 10 % 100)}}};
@@ -84,7 +86,7 @@ class GpuDevice final : public Device {
   void disconnect(CommunicatorId communicator) override { communicators_.erase(communicator); }
 
   BatchResult time(const Batch& batch) override {
-    nccl_.require_support(batch.operation, info_.compute_capability);
+    nccl_.require_support(batch.operation);
     Communicator& communicator = communicators_.at(batch.communicator);
     const BatchLayout layout = communicator.layout(batch);
     const Buffers& buffers = buffers_.value();
@@ -92,7 +94,7 @@ class GpuDevice final : public Device {
 
     communicator.prepare(batch, buffers, stream);
     enqueue_inputs(buffers.send(batch.operation.in_place), buffers.receive(), layout, stream);
-    communicator.line_up(stream);
+    communicator.enqueue_lead_in(batch, buffers, stream);
     if (batch.trace) begin_trace();
     record(start_, stream);
     communicator.enqueue(batch, buffers, stream);
@@ -100,7 +102,7 @@ class GpuDevice final : public Device {
     checker_.enqueue(buffers.receive(), layout, stream);
     communicator.wait(stream);
 
-    BatchResult result{.time = time_between(start_, end_) / batch.operations,
+    BatchResult result{.time = time_between(start_, end_) / batch.timed(),
                        .wrong = checker_.verdict(buffers.receive(), layout)};
     if (batch.trace) {
       result.route = end_trace();

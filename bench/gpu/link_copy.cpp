@@ -6,7 +6,7 @@
 namespace busgauge {
 namespace {
 
-// Nothing if the peer is hidden from this process or the driver offers no direct access.
+// Nothing if the peer is hidden from this process or closed to it, or the driver offers no direct access.
 std::optional<int> reach_peer(int own, const std::string& bus_id) {
   int peer = 0;
   if (cudaDeviceGetByPCIBusId(&peer, bus_id.c_str()) != cudaSuccess) {
@@ -16,11 +16,14 @@ std::optional<int> reach_peer(int own, const std::string& bus_id) {
   if (peer == own) return peer;
   int reachable = 0;
   check_cuda(cudaDeviceCanAccessPeer(&reachable, own, peer), "asking for peer access");
-  if (reachable == 0) return std::nullopt;
+  int mode = cudaComputeModeDefault;
+  check_cuda(cudaDeviceGetAttribute(&mode, cudaDevAttrComputeMode, peer), "asking for the compute mode");
+  if (reachable == 0 || mode != cudaComputeModeDefault) return std::nullopt;
   const cudaError_t status = cudaDeviceEnablePeerAccess(peer, 0);
   cudaGetLastError();
-  if (status != cudaErrorPeerAccessAlreadyEnabled) check_cuda(status, "enabling peer access");
-  return peer;
+  // It fails on healthy machines too: when the peer is out of memory, or has too many peers.
+  return status == cudaSuccess || status == cudaErrorPeerAccessAlreadyEnabled ? std::optional(peer)
+                                                                              : std::nullopt;
 }
 
 // One end of a copy, which is written and read by the device that owns it and so never over a peer link.

@@ -56,7 +56,7 @@ class WorkerServer {
   template <class Work>
   void reply_with(Work work) {
     const auto fail = [&](WorkerStatus status, const std::exception& error) {
-      log_.drain();  // a user who asked for NCCL's log wants its last lines most
+      log_.drain();  // a user who asked for NCCL's log wants its last warning most
       send_packet(worker_socket, Json::array({status, error.what()}));
     };
     try {
@@ -73,6 +73,7 @@ class WorkerServer {
  private:
   void open(int ordinal, const Environment& environment) {
     for (const auto& [name, value] : environment) ::setenv(name.c_str(), value.c_str(), 1);
+    ::unsetenv("NCCL_COMM_ID");  // it would send every group to one address
     // nccl-tests turns this on, and the numbers must compare.
     ::setenv("NCCL_NVLINK_UTIL_CENTRIC_SCHED_ENABLE", "1", 0);
     device_ = open_gpu(nccl_.value(), log_, ordinal);

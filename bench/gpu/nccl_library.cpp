@@ -37,19 +37,19 @@ void NcclLibrary::check(ncclResult_t status, std::string_view what) const {
   const std::string message =
       fmt::format("NCCL failed while {}: {}. {}", what, error_string(status), trim(last_error(nullptr)));
   if (status == ncclRemoteError) throw PeerError("{}", message);
+  if (status == ncclInvalidUsage)
+    throw InputError("{}", message);  // such as an NCCL_ALGO that lacks this collective
   throw RunError("{}", message);
 }
 
-void NcclLibrary::require_support(const Operation& operation, int compute_capability) const {
+bool NcclLibrary::has_fp8(int compute_capability) const {
+  return version_ >= first_with_fp8 && compute_capability >= first_fp8_gpu;
+}
+
+void NcclLibrary::require_support(const Operation& operation) const {
   const auto require = [&](bool present, std::string_view feature, std::string_view since) {
     if (!present) throw InputError("{} needs NCCL {} or later, and this is {}", feature, since, version());
   };
-  if (operation.type == DataType::fp8e4m3 || operation.type == DataType::fp8e5m2) {
-    require(version_ >= first_with_fp8, "fp8", "2.24");
-    if (traits_of(operation.collective).reduces && compute_capability < first_fp8_gpu) {
-      throw InputError("NCCL reduces fp8 only on sm_90 or later, and this GPU is sm_{}", compute_capability);
-    }
-  }
   if (operation.registration == Registration::local)
     require(register_buffer != nullptr, "--register local", "2.19");
   if (operation.registration == Registration::symmetric) {

@@ -24,8 +24,10 @@ class NcclLibrary {
   // Throws RunError, or PeerError where another rank went away.
   void check(ncclResult_t status, std::string_view what) const;
 
-  // Throws InputError if this NCCL or this GPU cannot run the operation.
-  void require_support(const Operation& operation, int compute_capability) const;
+  bool has_fp8(int compute_capability) const;
+
+  // Throws InputError if this NCCL lacks the operation's kind of registration.
+  void require_support(const Operation& operation) const;
 
 #define BUSGAUGE_NCCL(member, symbol) \
   decltype(&(symbol)) const member = library_.require<decltype(symbol)>(#symbol)

@@ -11,13 +11,13 @@
 namespace busgauge {
 
 NcclLogTap::NcclLogTap() {
-  if (std::getenv("NCCL_DEBUG_FILE") != nullptr) return;
+  const char* wanted = std::getenv("NCCL_DEBUG");
+  const std::string level = lower_case(wanted != nullptr ? wanted : "");
+  if (std::getenv("NCCL_DEBUG_FILE") != nullptr || level == "info" || level == "trace") return;
   log_ = Descriptor(::memfd_create("nccl-log", MFD_CLOEXEC));
   if (!log_) return;
-  const char* level = std::getenv("NCCL_DEBUG");
-  wanted_level_ = lower_case(level != nullptr ? level : "");
+  wants_warnings_ = level == "warn";
   ::setenv("NCCL_DEBUG_FILE", fmt::format("/proc/self/fd/{}", log_.get()).c_str(), 1);
-  if (wanted_level_ == "info" || wanted_level_ == "trace") return;
   ::setenv("NCCL_DEBUG", "INFO", 1);
   ::setenv("NCCL_DEBUG_SUBSYS", "INIT", 1);  // says nothing once the ranks are connected
 }
@@ -32,10 +32,8 @@ std::string NcclLogTap::drain() {
   text.resize(whole);
 
   for (const std::string_view line : split(text, '\n')) {
-    const bool warning = line.find(" NCCL WARN ") != std::string_view::npos;
-    const bool wanted =
-        wanted_level_ == "info" || wanted_level_ == "trace" || (warning && wanted_level_ == "warn");
-    if (wanted && !line.empty()) fmt::print(stderr, "{}\n", line);
+    if (wants_warnings_ && line.find(" NCCL WARN ") != std::string_view::npos)
+      fmt::print(stderr, "{}\n", line);
   }
   return fmt::format("{}", fmt::join(reader_.read(text), "+"));
 }

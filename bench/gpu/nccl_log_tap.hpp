@@ -7,9 +7,9 @@
 
 namespace busgauge {
 
-// Has NCCL log its set-up into memory, and passes on as much as the user's NCCL_DEBUG asked for. Make it
-// before NCCL is first called. With the user's own NCCL_DEBUG_FILE it does nothing, and transports stay
-// unknown.
+// Has NCCL log its set-up into memory, and passes warnings on if NCCL_DEBUG asked for them. Make it before
+// NCCL is first called. A user's own INFO log or NCCL_DEBUG_FILE is left alone, so that it shows a hang as it
+// happens; transports then stay unknown.
 class NcclLogTap {
  public:
   NcclLogTap();
@@ -19,7 +19,7 @@ class NcclLogTap {
 
  private:
   Descriptor log_;
-  std::string wanted_level_;
+  bool wants_warnings_ = false;
   std::string partial_line_;
   TransportReader reader_;
 };

@@ -71,8 +71,8 @@ std::vector<Finding> find_disagreements(std::span<const ProcessClaims> processes
   return findings;
 }
 
-Claims effective_settings() {
-  Claims settings = own_speed_settings();
+Claims configured_settings() {
+  Claims settings;
   const char* chosen = std::getenv("NCCL_CONF_FILE");
   const char* home = std::getenv("HOME");
   if (chosen != nullptr) {
@@ -81,6 +81,12 @@ Claims effective_settings() {
     add_configuration_file(settings, std::string(home) + "/.nccl.conf");
   }
   add_configuration_file(settings, "/etc/nccl.conf");
+  return settings;
+}
+
+Claims effective_settings() {
+  Claims settings = own_speed_settings();
+  settings.merge(configured_settings());
   return settings;
 }
 

@@ -22,7 +22,9 @@ struct ProcessClaims {
 // A fault for each name on which the processes differ, naming the minority. Its subject is that name.
 std::vector<Finding> find_disagreements(std::span<const ProcessClaims> processes);
 
-// The settings that affect speed: the environment's, then those of NCCL's configuration files.
+// The settings that affect speed: those of NCCL's configuration files, and those with the environment's on
+// top.
+Claims configured_settings();
 Claims effective_settings();
 
 // Whether ranks must agree on a setting. Names of interfaces, devices and logs may differ from host to host.

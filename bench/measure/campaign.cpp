@@ -45,6 +45,17 @@ void require_roots(const Cases& sweep, std::span<const Wave> waves) {
   }
 }
 
+void leave_out_unsupported_types(SizedPlan& sized, const Fleet& fleet) {
+  if (std::ranges::all_of(fleet.ranks(), [](const FleetRank& rank) { return rank.device.fp8; })) return;
+  constexpr std::string_view need = "fp8 needs NCCL 2.24 and sm_90, or later, on every rank";
+  std::vector<Operation>& operations = sized.sweep.sweep.operations;
+  const auto left_out = std::erase_if(operations, [](const Operation& operation) {
+    return operation.type == DataType::fp8e4m3 || operation.type == DataType::fp8e5m2;
+  });
+  if (operations.empty()) throw InputError("{}", need);
+  if (left_out > 0) sized.findings.push_back({Severity::note, "--dtype", fmt::format("Left out: {}.", need)});
+}
+
 std::string name_of_wave(std::span<const Group> groups) {
   return groups.size() == 1 ? groups[0].name : fmt::format("{} {} groups", groups.size(), groups[0].scope);
 }
@@ -105,6 +116,10 @@ void prepare_rig(Rig& rig, const Plan& plan, const DeviceOptions& options) {
   rig.session.enter({.name = "discovering the topology"});
   Run setup;
   setup.settings = options.environment;
+  for (const auto& [name, value] : configured_settings()) {
+    // NCCL fills an unset variable from its files.
+    if (setup.settings.contains(name) && setup.settings[name].empty()) setup.settings[name] = value;
+  }
   describe_setup(rig.fleet, setup);
   if (plan.topology) apply_topology(setup, *plan.topology);
   if (setup.ranks.size() == 1 && setup.backend != Backend::nccl) {
@@ -142,6 +157,7 @@ void measure_wave(Rig& rig, const Connection& connection, const WavePlan& worklo
 
 void measure_plan(Rig& rig, const Plan& plan) {
   SizedPlan sized = size_plan(plan, rig.fleet.backend(), rig.fleet.largest_buffer());
+  leave_out_unsupported_types(sized, rig.fleet);
   const bool alone = rig.fleet.ranks().size() == 1;
   std::vector<Wave> waves = waves_of(plan, rig.recorder.run(), rig.fleet.ranks());
   require_roots(sized.sweep.sweep, waves);

@@ -17,8 +17,8 @@ namespace {
 Finding wrong_data_finding(const FleetRank& where, int rank, const Group& group, const Batch& batch,
                            const WrongData& wrong) {
   return {Severity::fault, where.host,
-          fmt::format("Wrong data on rank {} after {} of {} ({}) in {}: {}", rank, batch.operation.collective,
-                      format_bytes(batch.bytes), batch.operation.type, group.name,
+          fmt::format("Wrong data on rank {} ({}) after {} of {} ({}) in {}: {}", rank, where.host,
+                      batch.operation.collective, format_bytes(batch.bytes), batch.operation.type, group.name,
                       describe_wrong_data(wrong, batch.operation.type)),
           "busgauge doctor"};
 }
@@ -171,9 +171,11 @@ WaveSample Fleet::time(const Connection& connection, Batch batch) {
       const auto result = details[rank].get<BatchResult>();
       if (rank == group.members.front()) outcome.route = result.route;
       outcome.route.transport = merge_transports(outcome.route.transport, result.route.transport);
-      if (result.wrong && !outcome.wrong_data) {
+      if (!result.wrong) continue;
+      if (!outcome.wrong_data)
         outcome.wrong_data = wrong_data_finding(ranks_[rank], rank, group, batch, *result.wrong);
-      }
+      // One bad contribution reaches every rank, so a host is named only if no other saw it.
+      if (outcome.wrong_data->subject != ranks_[rank].host) outcome.wrong_data->subject = group.name;
     }
   }
   return sample;

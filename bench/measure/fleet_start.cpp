@@ -30,7 +30,8 @@ Backend choose_backend(const DeviceOptions& options, const Launch& launch) {
   const Backend host = launch.launcher == Launcher::environment ? Backend::tcp : Backend::mpi;
   if (options.backend == Backend::mpi) return host;
   if (options.backend) return *options.backend;
-  const bool asks_for_gpu = options.share_gpu || !options.nccl_library.empty();
+  const bool asks_for_gpu =
+      options.share_gpu || !options.nccl_library.empty() || options.gpus_per_process > 1;
   return asks_for_gpu || machine_has_gpu() ? Backend::nccl : host;
 }
 

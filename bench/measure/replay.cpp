@@ -33,7 +33,12 @@ Operation operation_of(const Task& task) {
 
 Schedule draft_schedule(const Job& job, const Run& run) {
   const int nodes = static_cast<int>(run.topology.nodes.size());
-  if (job.gpus % nodes != 0) throw InputError("replay needs as many ranks on each host as on the others");
+  for (int rank = 0; rank < job.gpus; ++rank) {
+    if (job.gpus % nodes != 0 || run.ranks[rank].node != rank / (job.gpus / nodes)) {
+      throw InputError(
+          "replay needs as many ranks on each host, numbered host by host, as torchrun has them");
+    }
+  }
   const Cluster draft{.name = "this launch",
                       .nodes = nodes,
                       .gpus_per_node = job.gpus / nodes,

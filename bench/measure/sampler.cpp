@@ -66,7 +66,7 @@ class WaveSampler {
     const std::vector<int> counts = share_budget(policy_, costs);
     int rounds = 0;
     for (std::size_t i = 0; i < trials_.size(); ++i) {
-      const int operations = trials_[i].batch.operations;
+      const int operations = trials_[i].batch.timed();
       trials_[i].allowed = std::max(counts[i], (policy_.least_operations + operations - 1) / operations);
       rounds = std::max(rounds, trials_[i].allowed - 1);
     }
@@ -106,18 +106,23 @@ class WaveSampler {
     bool same_route = smaller != nullptr;
     for (std::size_t group = 0; group < groups_.size(); ++group) {
       trial.groups[group].point.route = first.groups[group].route;
-      same_route = same_route && smaller->groups[group].point.route == first.groups[group].route;
+      // An NCCL that names its transport but not its algorithm may have changed to another unseen.
+      const Route& route = first.groups[group].route;
+      same_route = same_route && smaller->groups[group].point.route == route &&
+                   route.algorithm.empty() == route.transport.empty();
     }
     if (costly && same_route) return keep(trial, first);
 
     // The first operation may have connected, and it paid for its launch alone, so the batch grows in steps.
     const auto fitting = [&] {
-      return operations_per_batch(trial.slowest, buffer_ / slice_bytes(trial.batch.bytes));
+      return batch_length_for(trial.slowest, buffer_ / slice_bytes(trial.batch.bytes));
     };
     for (int untimed = 1;; untimed += trial.batch.operations) {
-      trial.batch.operations = fitting();
+      const BatchLength length = fitting();
+      trial.batch.operations = length.timed + length.lead_in;
+      trial.batch.lead_in = length.lead_in;
       const WaveSample sample = run(trial);
-      const bool full = 2 * fitting() <= 3 * trial.batch.operations;
+      const bool full = 2 * fitting().timed <= 3 * length.timed;
       if (full && untimed >= policy_.warm_ups) return keep(trial, sample);
     }
   }
@@ -148,7 +153,7 @@ class WaveSampler {
       samples.push_back(sample.groups[group].time);
       point.time = summarize(samples);
       changed.push_back(point);
-      trial.precise = trial.precise && is_precise(policy_, samples, trial.batch.operations);
+      trial.precise = trial.precise && is_precise(policy_, samples, trial.batch.timed());
     }
     hooks_.record(changed);
   }

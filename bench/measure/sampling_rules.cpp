@@ -8,7 +8,13 @@
 namespace busgauge {
 namespace {
 
-constexpr Seconds batch_length{1e-3};
+constexpr Seconds timed_length{1e-3};
+// After a pause the first operations are slow, while NCCL's proxy thread wakes and caches fill. A training
+// step's collectives follow each other closely, so the cost would be the benchmark's own.
+constexpr int timed_per_lead_in = 4;
+constexpr Seconds longest_lead_in{10e-3};
+// However much the large sizes cost, all points together keep this much of the budget.
+constexpr double reserved_budget = 0.3;
 constexpr std::uint64_t most_operations = 256;  // well inside CUDA's queue of pending launches
 
 // A few short samples can agree by chance; a few long ones have already averaged the jitter out.
@@ -17,9 +23,12 @@ constexpr Seconds least_time_for_range{60e-3};
 
 }  // namespace
 
-int operations_per_batch(Seconds operation, std::uint64_t room) {
-  const double wanted = std::round(batch_length / operation);
-  return static_cast<int>(std::clamp(wanted, 1.0, static_cast<double>(std::min(room, most_operations))));
+BatchLength batch_length_for(Seconds operation, std::uint64_t room) {
+  const int most = static_cast<int>(std::min(room, most_operations));
+  const int timed = static_cast<int>(std::clamp<double>(std::round(timed_length / operation), 1, most));
+  const int lead_in = operation <= longest_lead_in ? (timed + timed_per_lead_in - 1) / timed_per_lead_in : 0;
+  const int fitting = std::min(lead_in, most / 2);
+  return {std::min(timed, most - fitting), fitting};
 }
 
 std::vector<int> share_budget(const SamplingPolicy& policy, std::span<const Seconds> costs) {
@@ -28,7 +37,8 @@ std::vector<int> share_budget(const SamplingPolicy& policy, std::span<const Seco
     return static_cast<int>(std::clamp<double>(share / cost, least, std::max(least, most_samples)));
   };
   // The time spent rises with the share, so bisection finds the largest share that fits.
-  Interval<Seconds> share{Seconds(0), policy.budget};
+  Interval<Seconds> share{policy.budget * reserved_budget / static_cast<double>(costs.size() + 1),
+                          policy.budget};
   for (int step = 0; step < 30; ++step) {
     const Seconds middle = (share.low + share.high) / 2;
     Seconds spent{};

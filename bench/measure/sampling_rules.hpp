@@ -21,8 +21,13 @@ struct SamplingPolicy {
 
 inline constexpr int most_samples = 64;
 
-// `room` is how many fit in the buffers.
-int operations_per_batch(Seconds operation, std::uint64_t room);
+struct BatchLength {
+  int timed = 1;
+  int lead_in = 0;
+};
+
+// About a millisecond of operations that take this long each. `room` is how many fit in the buffers.
+BatchLength batch_length_for(Seconds operation, std::uint64_t room);
 
 // How many samples each point may take, when one costs this much: equal time for all, within the limits.
 std::vector<int> share_budget(const SamplingPolicy& policy, std::span<const Seconds> costs);

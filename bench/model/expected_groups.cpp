@@ -124,14 +124,17 @@ std::vector<PlacedGroup> groups_of_scope(const Cluster& cluster, Scope scope) {
 
 std::vector<PlacedGroup> groups_of_ranks(const Cluster& cluster, std::string_view list) {
   const std::vector<int> numbers = parse_rank_list(list);
-  const auto breaks_the_chain = [](int count, int next) { return count < 2 || next % count != 0; };
+  const auto breaks_the_chain = [](int count, int next) { return next % count != 0; };
   const bool counts = numbers.front() > 0 && list.find('-') == std::string_view::npos &&
                       (numbers.back() >= cluster.gpus() ||
                        std::ranges::adjacent_find(numbers, breaks_the_chain) == numbers.end());
   if (!counts) return {group_of_members(cluster, numbers)};
   std::vector<PlacedGroup> groups;
   groups.reserve(numbers.size());
-  for (const int ranks : numbers) groups.push_back(group_of_count(cluster, ranks));
+  for (const int ranks : numbers) {
+    if (ranks > 1 || numbers.size() == 1)
+      groups.push_back(group_of_count(cluster, ranks));  // one rank sends nothing
+  }
   return groups;
 }
 

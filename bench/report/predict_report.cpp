@@ -73,7 +73,8 @@ class PredictDocument {
       const RankedJob& least = *std::ranges::min_element(
           ranking_, {}, [](const RankedJob& ranked) { return ranked.prediction.memory.peak; });
       return {Tone::bad,
-              fmt::format("The job does not fit. At best ({}) each GPU needs {}. Try --checkpointing, "
+              fmt::format("The job does not fit. At best ({}) each GPU needs {}, with the runtime's share. "
+                          "Try --checkpointing, "
                           "a smaller batch, LoRA or more GPUs.",
                           label(least.prediction), gigabytes_text(needed_memory(least.prediction.memory)))};
     }

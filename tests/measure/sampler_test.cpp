@@ -68,6 +68,13 @@ TEST(Sampler, ANoisyLinkKeepsToItsBudgetAndDriftReachesAllSizesAlike) {
   }
 }
 
+TEST(Sampler, LargeSizesDoNotStarveTheSmallOnes) {
+  SimulatedLink link{.noise = 0.2};
+  link.sample(Collective::all_reduce, "8:1G", {.budget = Seconds(2)});
+  EXPECT_EQ(link.points[gib].time.samples, 3);
+  EXPECT_GE(link.points[8].time.samples, 10);
+}
+
 TEST(Sampler, LeavesOutSizesThatCannotRunOrWouldTakeTooLong) {
   SimulatedLink link;
   link.sample(Collective::all_gather, "8:1G", {.longest_operation = Seconds(0.05)});

@@ -20,6 +20,7 @@ constexpr std::size_t sizes_judged = 3;       // their median, so that one odd s
 constexpr double run_to_run_slack = 0.95;     // of the range's slow end
 constexpr double gain_worth_a_note = 1.25;    // of the best path over the configured one
 constexpr double gain_worth_a_warning = 2.5;  // of the best path over the measurement
+constexpr double implausible_excess = 1.5;    // over the best that the hardware should give
 
 // The model of one collective on one placement.
 struct TierModel {
@@ -75,6 +76,7 @@ class RunGrader {
     });
     const TierGrade tier = grade_of(*judged[(judged.size() - 1) / 2], *model);
     complain_of(tier, *model);
+    if (tier.measured > std::max(tier.best, tier.range.high) * implausible_excess) implausible_ = tier;
     return tier;
   }
 
@@ -83,6 +85,15 @@ class RunGrader {
     std::vector<Finding> all;
     all.reserve(complaints_.size());
     for (const auto& [key, complaint] : complaints_) all.push_back(finding_of(complaint));
+    if (implausible_) {
+      all.push_back(
+          {Severity::warning, "--system",
+           fmt::format("{} on {} reads {}, far above the {} that this hardware's best path should give, so "
+                       "the grades are unsafe.",
+                       implausible_->collective, run_->groups[implausible_->group].name,
+                       format_bandwidth(implausible_->measured), format_bandwidth(implausible_->best)),
+           "Check that the system describes the machine that was measured."});
+    }
     return all;
   }
 
@@ -153,6 +164,7 @@ class RunGrader {
   std::vector<Footprint> footprints_;
   std::map<std::tuple<Collective, Footprint, std::string>, TierModel> models_;
   std::map<std::tuple<Grade, Scope, std::string_view>, Complaint> complaints_;
+  std::optional<TierGrade> implausible_;
 };
 
 std::string why_not_gradable(const Run& run, const std::optional<System>& system) {

@@ -145,6 +145,17 @@ void add_history_findings(History& history) {
   std::ranges::stable_sort(history.findings, {}, &Finding::severity);
 }
 
+// Wrong data on an earlier night is past; in the latest run it stands.
+void report_latest_wrong_data(std::span<const Run> runs, std::vector<Finding>& findings) {
+  std::vector<const Run*> all;
+  for (const Run& run : runs) all.push_back(&run);
+  sort_by_time(all);
+  if (has_wrong_data(*all.back())) {
+    findings.push_back(
+        {Severity::fault, all.back()->label, "the latest run has wrong data", "busgauge doctor"});
+  }
+}
+
 }  // namespace
 
 std::string Trend::label() const {
@@ -160,6 +171,7 @@ History trace_history(std::span<const Run> runs, double threshold, std::vector<F
                      history.findings[0].message);
   }
   sort_by_time(history.runs);
+  report_latest_wrong_data(runs, history.findings);
   history.trends = trends_of(history.runs, threshold);
   for (const auto& event : group_into_events(sightings_of(history.trends))) {
     history.changes.push_back(lasting_change(history, event));

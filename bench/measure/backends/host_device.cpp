@@ -49,9 +49,11 @@ class HostDevice final : public Device {
     fill_on_host(input_of(batch), layout.input, layout.input_pattern);
 
     line_up(batch.communicator);
+    int operation = 0;
+    while (operation < batch.lead_in) run(batch, layout, operation++);
     const auto start = Clock::now();
-    for (int operation = 0; operation < batch.operations; ++operation) run(batch, layout, operation);
-    BatchResult result{.time = Seconds(Clock::now() - start) / batch.operations};
+    while (operation < batch.operations) run(batch, layout, operation++);
+    BatchResult result{.time = Seconds(Clock::now() - start) / batch.timed()};
     // Ranks may share cores, and an early rank's check would slow a late one's last operation.
     line_up(batch.communicator);
 

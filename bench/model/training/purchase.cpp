@@ -42,6 +42,10 @@ class Ranker {
                  system, gpus);
       });
     }
+    if (purchase_.ranking.empty() || purchase_.ranking.back().system != system) {
+      note_once(purchase_.findings, {Severity::warning, cluster.name,
+                                     "This system is not ranked: no job could be laid out on it."});
+    }
     if (!cluster.caveat.empty())
       note_once(purchase_.findings, {Severity::warning, cluster.name, cluster.caveat});
   }

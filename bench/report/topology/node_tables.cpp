@@ -25,7 +25,7 @@ Table left_aligned_table(std::initializer_list<const char*> titles) {
 }
 
 std::string pcie_cell(const PcieLink& link) {
-  const std::string now = format_pcie(link.generation, link.width);
+  std::string now = format_pcie(link.generation, link.width);
   const std::string most = format_pcie(link.max_generation, link.max_width);
   if (now == most || most == unknown_cell) return now;
   return now == unknown_cell ? "up to " + most : fmt::format("{} of {}", now, most);
