@@ -16,19 +16,28 @@ std::string doctor_on(const std::string& rates, const std::string& setup = "",
       rates, prefix);
 }
 
+// The kernel marks a new link as running up to a second late, and the doctor starts sooner than that.
+std::string await_link(const std::string& host, const std::string& name) {
+  return fmt::format(R"(until ip -n {} link show {} | grep -q "state UP"; do sleep 0.05; done; )", host,
+                     name);
+}
+
 // A bridge has a carrier once a container is attached.
 std::string add_bridge(const std::string& host, const std::string& name, const std::string& address) {
   return fmt::format(
-      "ip -n {0} link add {1} up type bridge; ip -n {0} address add {2}/16 dev {1}; "
-      "ip -n {0} link add veth0 up master {1} type veth peer name veth1; ip -n {0} link set veth1 up; ",
-      host, name, address);
+             "ip -n {0} link add {1} up type bridge; ip -n {0} address add {2}/16 dev {1}; "
+             "ip -n {0} link add veth0 up master {1} type veth peer name veth1; ip -n {0} link set veth1 "
+             "up; ",
+             host, name, address) +
+         await_link(host, name);
 }
 
 const std::string second_network =
     "ip link add eth1 netns node0 type veth peer name eth1 netns node1; ip -n node0 address add "
     "198.19.0.1/24 dev eth1; "
     "ip -n node1 address add 198.19.0.2/24 dev eth1; ip -n node0 link set eth1 up; ip -n node1 link set eth1 "
-    "up; ";
+    "up; " +
+    await_link("node0", "eth1") + await_link("node1", "eth1");
 
 const std::string own_name_at_loopback =
     R"(unshare --mount sh -c '[ $(hostname) != node1 ] || { echo 127.0.1.1 node1 >hosts; mount --bind hosts /etc/hosts; }; exec "$@"' sh)";
