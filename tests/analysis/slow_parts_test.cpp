@@ -60,6 +60,13 @@ TEST(SlowParts, HealthyClustersHaveNone) {
   }
 }
 
+TEST(SlowParts, PairsWithUnknownPathsAreNotComparedWithEachOther) {
+  busgauge::Run run = run_on(bridged_server, 1);
+  run.topology.nodes[0].nvlinks_known = false;
+  const auto unbridged = [](const Group& group) { return group.size() == 2 && group.members[0] == 0; };
+  EXPECT_EQ(accused_on(run, slow_where(unbridged, 0.1), 1), Accused{});
+}
+
 TEST(SlowParts, HeavyNoiseAloneSeldomGetsAHostAccused) {
   std::mt19937 random(1);
   const ClusterFaults busy{

@@ -4,6 +4,8 @@
 #include <map>
 #include <tuple>
 
+#include "analysis/scopes/tiers.hpp"
+
 namespace busgauge {
 namespace {
 
@@ -74,6 +76,8 @@ TwinReadings::TwinReadings(const Run& run) : run_(&run), seating_(run.topology, 
     const Group& group = run.group_of(*point);
     const Reach reach = reach_of(group);
     if (reach == Reach::inside && !caveat_of(run).empty()) continue;
+    // Pairs whose path is unknown are no twins: a bridge may join one and not the next.
+    if (group.scope == Scope::pairs && group.tier == tier_of_path({})) continue;
     const std::string kind = reach == Reach::inside
                                  ? kind_inside(seating_, group)
                                  : std::string(name_of(nearest_nic[seating_.seat_of(group.members[0]).slot]));
