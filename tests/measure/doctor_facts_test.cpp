@@ -19,7 +19,7 @@ class DoctorOnSysfs : public testing::Test {
   std::string add_device(int root_port, const std::string& bus_id, int width = 16) {
     const std::string port =
         fmt::format("sys/devices/pci0000:00/0000:00:0{0}.0/0000:{0}0:00.0/0000:{0}1:00.0", root_port);
-    const std::string folder = port + "/" + bus_id;
+    std::string folder = port + "/" + bus_id;
     for (const std::string& each : {port, folder}) {
       for (const char* file : {"/max_link_speed", "/current_link_speed"})
         root_.write(each + file, "32.0 GT/s PCIe\n");

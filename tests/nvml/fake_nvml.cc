@@ -1,5 +1,5 @@
-// Stands in for libnvidia-ml.so.1. GPUs 0 and 1 are bridged, 2 and 3 sit on NVSwitches, 4 has no NVLink and 5 has
-// fallen off the bus. Like an old driver, it lacks several calls.
+// Stands in for libnvidia-ml.so.1. GPUs 0 and 1 are bridged, 2 and 3 sit on NVSwitches, 4 has no NVLink and 5
+// has fallen off the bus. Like an old driver, it lacks several calls.
 
 #include <cstdint>
 #include <cstdio>
@@ -42,21 +42,25 @@ Status nvmlDeviceGetPciInfo_v3(Device device, PciInfo* info) {
 }
 Status nvmlDeviceGetNvLinkState(Device device, unsigned link, unsigned* state) {
   if (index_of(device) == 4) return Status::not_supported;
-  return link < 4 ? answer(state, index_of(device) == 3 && link == 0 ? 0 : enabled) : Status::invalid_argument;
+  return link < 4 ? answer(state, index_of(device) == 3 && link == 0 ? 0 : enabled)
+                  : Status::invalid_argument;
 }
 Status nvmlDeviceGetNvLinkRemotePciInfo_v2(Device device, unsigned /*link*/, PciInfo* info) {
   return index_of(device) < 2 ? locate(1 - index_of(device), info) : Status::not_supported;
 }
-Status nvmlDeviceGetNvLinkErrorCounter(Device /*device*/, unsigned /*link*/, unsigned kind, unsigned long long* count) {
+Status nvmlDeviceGetNvLinkErrorCounter(Device /*device*/, unsigned /*link*/, unsigned kind,
+                                       unsigned long long* count) {
   return kind == 0 ? answer(count, 7ULL) : Status::not_supported;
 }
 Status nvmlDeviceGetCurrPcieLinkWidth(Device /*device*/, unsigned* width) { return answer(width, 8U); }
-Status nvmlDeviceGetCurrentClocksThrottleReasons(Device /*device*/, unsigned long long* mask) { return answer(mask, 0x41ULL); }
+Status nvmlDeviceGetCurrentClocksThrottleReasons(Device /*device*/, unsigned long long* mask) {
+  return answer(mask, 0x41ULL);
+}
 Status nvmlDeviceGetComputeRunningProcesses_v3(Device /*device*/, unsigned* count, Process* processes) {
   processes[0].pid = 4242;
   return answer(count, 1U);
 }
-Status nvmlDeviceGetGpuFabricInfoV(Device /*device*/, Fabric* fabric) {
-  return answer(fabric, {.status = lost, .state = fabric_completed});
+Status nvmlDeviceGetGpuFabricInfoV(Device /*device*/, Fabric* info) {
+  return answer(info, {.status = lost, .state = fabric_completed});
 }
 }

@@ -8,7 +8,7 @@ namespace busgauge::test {
 inline Report report_of_every_block(const std::string& text) {
   const Finding finding{Severity::fault, text, text, text};
   const Series series{text, {8, 1024, 1 << 20}, {1, 5, 9}, {0.5, 4, 8}, {2, 6, 10}};
-  const Document document{
+  Document document{
       text,
       Verdict{Tone::bad, text},
       {Heading{text}, Paragraph{text}, Verbatim{text}, Facts{{{text, text}}},
@@ -18,10 +18,10 @@ inline Report report_of_every_block(const std::string& text) {
        Timeline{text, {{text, {{0, 0.5, text}}}}}, Diagram{text, text, Tone::good, {{text, text}}}}};
   const Json row{
       {"group", text}, {"bytes", 8}, {"time_us", 2.5}, {"busbw_gbs", nullptr}, {"tokens_per_s", -3}};
-  const Json json{{"verdict", text},
-                  {"by_host", {{text, 1}}},
-                  {"points", Json::array({row, row})},
-                  {"findings", std::vector{finding, Finding{Severity::note, "b", "c", ""}}}};
+  Json json{{"verdict", text},
+            {"by_host", {{text, 1}}},
+            {"points", Json::array({row, row})},
+            {"findings", std::vector{finding, Finding{Severity::note, "b", "c", ""}}}};
   return {[document] { return document; }, [json] { return json; }, "points"};
 }
 
