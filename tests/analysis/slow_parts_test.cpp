@@ -63,6 +63,7 @@ TEST(SlowParts, HealthyClustersHaveNone) {
 TEST(SlowParts, PairsWithUnknownPathsAreNotComparedWithEachOther) {
   busgauge::Run run = run_on(bridged_server, 1);
   run.topology.nodes[0].nvlinks_known = false;
+  for (Gpu& gpu : run.topology.nodes[0].gpus) std::ranges::fill(gpu.to_gpus, Path{});
   const auto unbridged = [](const Group& group) { return group.size() == 2 && group.members[0] == 0; };
   EXPECT_EQ(accused_on(run, slow_where(unbridged, 0.1), 1), Accused{});
 }
