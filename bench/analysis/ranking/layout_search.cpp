@@ -54,7 +54,7 @@ class LayoutSearch {
     best_speed_ *= least_axis_gain;
     if (given.strategy != model::Strategy::tp) add_other_meshes(given);
     if (choose()) {
-      if (!found.empty() && best_->footprint.fits == false) found.clear();
+      if (!found.empty() && best_->needs.fits == false) found.clear();
       found.push_back(predictor_.predict(with_least_batch(*best_)));
     }
     if (found.empty() && !obstacle_.empty()) throw InputError("{}", obstacle_);
@@ -172,12 +172,12 @@ class LayoutSearch {
   bool add_candidate(const Job& job, double most_filled) {
     try {
       model::Outline outline = predictor_.outline(request_.completed(job));
-      if (outline.footprint.fits == false) {
-        if (!smallest_ || outline.footprint.memory.peak < smallest_->footprint.memory.peak)
+      if (outline.needs.fits == false) {
+        if (!smallest_ || outline.needs.memory.peak < smallest_->needs.memory.peak)
           smallest_ = std::move(outline);
         return false;
       }
-      if (outline.footprint.filled > most_filled) return false;
+      if (outline.needs.filled > most_filled) return false;
       if (most_speed(outline) > best_speed_) candidates_.push_back(std::move(outline));
       return true;
     } catch (const InputError& error) {
@@ -195,7 +195,7 @@ class LayoutSearch {
       Job smaller = outline.job;
       smaller.micro_batch /= 2;
       model::Outline tried = predictor_.outline(request_.completed(std::move(smaller)));
-      if (tried.footprint.fits == false || speed_of(tried) * least_batch_gain < best_speed_) break;
+      if (tried.needs.fits == false || speed_of(tried) * least_batch_gain < best_speed_) break;
       outline = std::move(tried);
     }
     return outline;
@@ -229,8 +229,7 @@ class LayoutSearch {
         note(error);
       }
     }
-    if (best_speed_ > 0 || !smallest_ ||
-        (best_ && best_->footprint.memory.peak <= smallest_->footprint.memory.peak))
+    if (best_speed_ > 0 || !smallest_ || (best_ && best_->needs.memory.peak <= smallest_->needs.memory.peak))
       return improved;
     best_ = smallest_;
     return true;

@@ -161,7 +161,7 @@ Purchase rank_for_purchase(const model::JobRequest& request, std::vector<model::
     jobs *= static_cast<double>(std::max<std::size_t>(count, 1));
   if (jobs > most_ranked_jobs)
     throw InputError("that is {} jobs; one call ranks up to {}", jobs, most_ranked_jobs);
-  Purchase purchase;
+  Purchase purchase{.findings = request.findings};
   keep_comparable_prices(clusters, purchase.findings);
   Ranker ranker(request, purchase);
   for (std::size_t i = 0; i < clusters.size(); ++i) ranker.add_system(clusters[i], i);

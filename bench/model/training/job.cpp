@@ -110,6 +110,8 @@ bool framework_offers(const Job& job) {
       return alone || (job.strategy == Strategy::ddp && !tensor && job.context == 1);
     case Framework::llama_factory:
       return !tensor && job.context == 1;
+    case Framework::torchtune:
+      return alone || (ring && !pipelined && job.expert == 1 && (fsdp2 || job.strategy == Strategy::tp));
     case Framework::torch:
       if (job.is_zero()) return job.context == 1 || !ring;
       return ring;

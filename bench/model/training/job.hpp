@@ -7,6 +7,7 @@
 
 #include "cluster/mesh.hpp"
 #include "core/collectives.hpp"
+#include "core/findings.hpp"
 #include "model/training/model_shape.hpp"
 
 namespace busgauge::model {
@@ -14,10 +15,20 @@ namespace busgauge::model {
 // How the data-parallel axis is sharded. `tp` makes it a tensor axis, unless the job has one.
 BUSGAUGE_ENUM(Strategy, ddp, fsdp2, fsdp1, hsdp, zero1, zero2, zero3, tp)
 
-enum class Framework { torch, transformers, axolotl, trl, llama_factory, unsloth, torchtitan, megatron };
+enum class Framework {
+  torch,
+  transformers,
+  axolotl,
+  trl,
+  llama_factory,
+  unsloth,
+  torchtitan,
+  megatron,
+  torchtune
+};
 constexpr auto names_of(Framework) {
   return name_list("torch", "transformers", "axolotl", "trl", "llama-factory", "unsloth", "torchtitan",
-                   "megatron");
+                   "megatron", "torchtune");
 }
 
 BUSGAUGE_ENUM(ContextKind, ring, ulysses)
@@ -32,8 +43,17 @@ BUSGAUGE_ENUM(GemmType, bf16, fp8, fp4)
 // Whether the loss holds all of a micro-batch's logits at once.
 BUSGAUGE_ENUM(Logits, whole, chunked)
 
-enum class Optimizer { adamw, adamw_8bit, adamw_bf16, none };
-constexpr auto names_of(Optimizer) { return name_list("adamw", "adamw-8bit", "adamw-bf16", "none"); }
+// `momentum` keeps one moment, as SGD with momentum, Lion and Muon do. The state of `adafactor` is too small
+// to count, like that of plain SGD and of the optimizers that project gradients to a low rank.
+enum class Optimizer { adamw, adamw_8bit, adamw_4bit, adamw_bf16, momentum, adafactor, none };
+constexpr auto names_of(Optimizer) {
+  return name_list("adamw", "adamw-8bit", "adamw-4bit", "adamw-bf16", "momentum", "adafactor", "none");
+}
+
+// `dpo` runs a chosen and a rejected sequence for each example, and both again through a frozen reference.
+// `orpo` needs no reference, like SimPO, CPO and DPO whose reference was run beforehand. `kto` trains on one
+// sequence, and runs a second without gradients and both through the reference.
+BUSGAUGE_ENUM(Objective, sft, dpo, orpo, kto)
 
 // `fused` is what torch.compile or Liger gives; `fused_loss` fuses only the cross entropy.
 enum class Kernels { eager, fused_loss, fused };
@@ -52,6 +72,17 @@ struct Lora {
   std::vector<std::string> targets;  // empty: every linear layer but the output head
   int frozen_bits = 0;               // of a weight of the frozen matrices, if they are quantized
   bool dropout = false;
+  bool dora = false;
+  bool experts = false;           // the routed experts get adapters too, as with peft's target_parameters
+  bool quantized_experts = true;  // frozen_bits holds for the routed experts too
+};
+
+// Which parts are trained. Unset, a part is trained in full fine-tuning and frozen beside adapters.
+struct TrainedParts {
+  std::optional<bool> embedding;
+  std::optional<bool> head;
+  std::optional<bool> encoders;      // of images and audio
+  std::optional<Count> last_layers;  // only these are trained or get adapters
 };
 
 // What is kept in host memory.
@@ -105,18 +136,23 @@ struct Job {
   bool tensor_overlap = false;  // sequence parallelism's collectives run beside the GEMMs
   Offload offload;
   Lora lora;
-  Count micro_batch = 1;
+  TrainedParts trained;
+  Objective objective = Objective::sft;
+  Count micro_batch = 1;  // examples, which may be pairs of sequences
   Count seq_len = 2048;
+  std::optional<Count> sample_len;  // the mean of the samples packed into a sequence; attention stays in each
   int grad_accum = 1;
   Recompute recompute = Recompute::off;
   DataType param_type = DataType::bf16;
   DataType reduce_type = DataType::bf16;
   Optimizer optimizer = Optimizer::adamw;
+  bool optimizer_in_backward = false;  // each gradient is applied and freed as soon as it is made
   Framework framework = Framework::torch;
   Kernels kernels = Kernels::eager;
   AttentionKernel attention = AttentionKernel::sdpa;
   GemmType gemm_type = GemmType::bf16;
   std::optional<Logits> logits;
+  bool tiled_mlp = false;                 // the MLP runs on a few tokens at a time, and again in backward
   std::optional<bool> master_weights;     // an fp32 copy of trained 16-bit weights
   bool gradient_overlap = false;          // Megatron's
   std::optional<Bytes> bucket;            // DDP
@@ -153,10 +189,14 @@ struct Job {
     return {data_ranks() / shards(), shards(), tensor_ranks(), pipeline, context,
             zero.secondary_shard,    expert};
   }
+  // That a micro-batch trains on.
+  Count sequences() const {
+    return micro_batch * (objective == Objective::dpo || objective == Objective::orpo ? 2 : 1);
+  }
   // Of a micro-batch on one GPU.
-  Count local_tokens() const { return micro_batch * divide_up(seq_len, context); }
+  Count local_tokens() const { return sequences() * divide_up(seq_len, context); }
   double tokens_per_step() const {
-    return static_cast<double>(micro_batch * seq_len) * grad_accum * replicas();
+    return static_cast<double>(sequences() * seq_len) * grad_accum * replicas();
   }
 };
 
@@ -192,6 +232,7 @@ struct JobRequest {
   std::optional<Searched> searched;
   std::optional<Count> global_batch;  // sequences a step, from which the accumulation follows
   std::vector<Setting> settings;      // every value, with where it came from
+  std::vector<Finding> findings;      // what the trainer's files ask for and is not modelled, or was assumed
 
   // `common` for each model and sequence length. Only jobs of one of these can be ranked against each other.
   std::vector<Job> questions() const;

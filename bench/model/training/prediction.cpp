@@ -144,15 +144,15 @@ Outline StepPredictor::outline(Job job) {
     return pricer_.collective(mesh.axis(exchange.group), exchange.collective, exchange.bytes).estimate.time;
   });
   Outline outline{.busiest = whole, .chunks = chunk_times(whole)};
-  Footprint& footprint = outline.footprint;
+  MemoryNeeds& needs = outline.needs;
   Seconds most_work{};
   Seconds upstream{};  // the passes that reach a rank and return from it
   for (int rank = 0; rank < job.pipeline; ++rank) {
     Workload stage = whole.on_stage(rank, job.pipeline);
     const MemoryUse use = memory_use(job, stage, micro_batches_in_flight(job, rank));
-    footprint.stage_peaks.push_back(use.peak);
-    if (use.peak > footprint.memory.peak) footprint.memory = use;
-    footprint.host_bytes = std::max(footprint.host_bytes, use.host * on_each_node);
+    needs.stage_peaks.push_back(use.peak);
+    if (use.peak > needs.memory.peak) needs.memory = use;
+    needs.host_bytes = std::max(needs.host_bytes, use.host * on_each_node);
     Seconds work{};
     for (std::size_t chunk = rank; chunk < outline.chunks.size(); chunk += job.pipeline)
       work += outline.chunks[chunk].total();
@@ -164,10 +164,10 @@ Outline StepPredictor::outline(Job job) {
     outline.updated_bytes = use.updated;
   }
   if (gpu) {
-    footprint.filled = needed_memory(footprint.memory) / static_cast<double>(gpu->memory);
-    footprint.fits = footprint.filled <= 1;
+    needs.filled = needed_memory(needs.memory) / static_cast<double>(gpu->memory);
+    needs.fits = needs.filled <= 1;
   }
-  if (cluster_.host_memory && footprint.host_bytes > *cluster_.host_memory) footprint.fits = false;
+  if (cluster_.host_memory && needs.host_bytes > *cluster_.host_memory) needs.fits = false;
   outline.job = std::move(job);
   return outline;
 }
@@ -195,7 +195,7 @@ Seconds StepPredictor::step_time(const Outline& outline) {
 }
 
 Prediction StepPredictor::predict(const Outline& outline) {
-  Prediction prediction{outline.footprint,
+  Prediction prediction{outline.needs,
                         outline.job,
                         cluster_.name(),
                         outline.busiest.parameters(),

@@ -55,8 +55,8 @@ std::vector<Unvalidated> unvalidated_parts(const Job& job, const NodeSpec& spec)
 // Widens the range, which so far holds only that of the collectives, by the model's own errors.
 void add_model_errors(StepTimes& times, const Job& job, const NodeSpec& spec);
 
-// Where a job's bytes go.
-struct Footprint {
+// The memory that a job needs, and whether the system has it.
+struct MemoryNeeds {
   MemoryUse memory;                 // of the GPU that needs most
   std::vector<double> stage_peaks;  // by rank of the pipeline
   double host_bytes = 0;            // offloaded, on the node that has most
@@ -65,7 +65,7 @@ struct Footprint {
 };
 
 // One optimizer step. Times and traffic are those of the GPU with the most work.
-struct Prediction : Footprint {
+struct Prediction : MemoryNeeds {
   Job job;  // with the shard size that was picked
   std::string system;
   Count parameters = 0;  // adapters included
@@ -85,7 +85,7 @@ struct Prediction : Footprint {
 // What is known of a job before its schedule is written, at a small part of that cost.
 struct Outline {
   Job job;
-  Footprint footprint;
+  MemoryNeeds needs;
   Workload busiest;                     // of the pipeline's rank with the most work
   double updated_bytes = 0;             // by that rank's optimizer
   std::vector<MeasuredCompute> chunks;  // the passes of each, with their stalls
