@@ -128,26 +128,28 @@ def score_single_gpu(predictor: Predictor, name: str, step_target: float) -> boo
     return all([summarise("Step", steps, step_target), summarise("Peak memory", peaks, 0.10)])
 
 
-def score_offload(predictor: Predictor) -> bool:
-    steps, table = [], []
-    for row in recorded_rows("offload.jsonl"):
-        flags = [
-            word
-            for key in ("micro_batch", "seq_len", "grad_accum", "offload", "host_optimizer")
-            for word in (f"--{key.replace('_', '-')}", row[key])
-        ]
-        flags += ["--host-link", row["host_link_gbs"], "--optimizer", "adamw-bf16", "--checkpointing"]
-        flags += ["--framework", "transformers" if row["offload"] == "activations" else "torch", "--strategy", "fsdp2"]
-        system = "h200-sxm" if "H200" in row["gpu"] else "h100-sxm"
-        best = predictor.predict(
-            "--system", system, "--gpus", 1, "--model", predictor.file("config.json", row["config"]), *flags
-        )
+def options(values: Row) -> list[str]:
+    names = {f"--{name.replace('_', '-')}": value for name, value in values.items()}
+    return [name if value is True else f"{name}={value}" for name, value in names.items()]
+
+
+def score_by_flags(predictor: Predictor, name: str) -> bool:
+    """Scores what tools/record_steps.py printed."""
+    steps, peaks, table = [], [], []
+    for row in recorded_rows(name):
+        job = row["flags"]
+        sharded = job.get("offload") == "parameters"
+        as_transformers = job.get("offload") == "activations" or "sample_len" in job  # these are its own code
+        flags = ["--framework", "transformers" if as_transformers else "torch", "--optimizer", "adamw-bf16"]
+        flags += ["--checkpointing", "--gpus", "1", "--strategy", "fsdp2" if sharded else "ddp"]
+        model = predictor.file("config.json", row["config"])
+        best = predictor.predict("--system", "h100-sxm", "--model", model, *flags, *options(job | row["host"]))
         steps.append(best["step_s"] / row["step_s"] - 1)
-        peak = best["peak_bytes_per_gpu"] / 1e9 / row["peak_gb"] - 1
-        batch = f"{row['grad_accum']} x {row['micro_batch']} x {row['seq_len']}"
-        table.append([row["offload"], batch, f"{row['step_s']:.3f}", f"{steps[-1]:+.1%}", f"{peak:+.1%}"])
-    print_table("Offload on one GPU", ["Offloaded", "Batch", "Step, s", "Error", "Error of the peak"], table)
-    return summarise("Step", steps, TOLERANCE)
+        peaks.append(best["peak_bytes_per_gpu"] / 1e9 / row["peak_gb"] - 1)
+        described = f"`{' '.join(options(job))}`"
+        table.append([described, f"{row['step_s']:.3f}", f"{steps[-1]:+.1%}", row["peak_gb"], f"{peaks[-1]:+.1%}"])
+    print_table(f"Ways to save memory on one H100: {name}", ["Job", "Step, s", "Error", "Peak, GB", "Error"], table)
+    return all([summarise("Step", steps, TOLERANCE), summarise("Peak memory", peaks, TOLERANCE)])
 
 
 def predict_published(predictor: Predictor, row: Row) -> float:
@@ -206,8 +208,9 @@ def main() -> int:
             score_two_ranks(predictor),
             score_single_gpu(predictor, "single-gpu.jsonl", 0.05),
             score_single_gpu(predictor, "single-gpu-h100.jsonl", TOLERANCE),  # several are bound by the host
+            score_by_flags(predictor, "offload.jsonl"),
+            score_by_flags(predictor, "set-aside-h100.jsonl"),
         ]
-        score_offload(predictor)  # a known miss, which predict itself reports as unvalidated
         if arguments.published:
             met.append(score_published(predictor, arguments.published))
     return 0 if all(met) else 1

@@ -228,6 +228,8 @@ constexpr auto job_flag_table = std::to_array<JobFlag>({
     {"offload", "LIST", "", "Keep optimizer, parameters or activations in host memory; or none", set_offload},
     {"host-link", "GB/S", "", "The measured rate of copies between a GPU and its host",
      [](FlagOut r, FlagIn v) { r.common.offload.link = Bandwidth::from_gbs(flag_number(v, v.text, 1e-2, 1e4)); }, offloads},
+    {"host-pageable", "GB/S", "", "The same into new memory that is not pinned, which FSDP uses to accumulate gradients",
+     [](FlagOut r, FlagIn v) { r.common.offload.pageable = Bandwidth::from_gbs(flag_number(v, v.text, 1e-2, 1e4)); }, offloads},
     {"host-optimizer", "N", "", "Parameters that a rank's CPU optimizer updates per second, such as 1.5e9",
      [](FlagOut r, FlagIn v) { r.common.offload.optimizer_rate = flag_number(v, v.text, 1e4, 1e13); }, offloads},
     {"lora-rank", "R", "0", "Train LoRA adapters of this rank; 0 is full fine-tuning",

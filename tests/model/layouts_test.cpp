@@ -273,5 +273,81 @@ TEST(LayoutSearch, KeepsTheTensorAxisInsideABridgeAndToWhatTheFrameworkOffers) {
   }
 }
 
+TEST(Packing, ShortensAttentionOnlyWhereTheKernelSkipsOtherSamples) {
+  Job job = layout_of_model("llama-3.1-8b", Strategy::fsdp2, 8);
+  job.framework = model::Framework::axolotl;
+  job.seq_len = 32768;
+  job.attention = model::AttentionKernel::flash2;
+  const Seconds whole = on_h100(job).times->compute;
+  job.sample_len = 512;
+  EXPECT_LT(on_h100(job).times->compute, 0.6 * whole);
+  job.attention = model::AttentionKernel::sdpa;
+  EXPECT_GT(on_h100(job).times->compute, whole);
+}
+
+TEST(Preference, DpoGathersAgainForItsReferenceAndKeepsACopyUnlessItHasAdapters) {
+  Job orpo = layout_of_model("llama-3.2-1b", Strategy::fsdp2, 8);
+  orpo.objective = model::Objective::orpo;
+  Job dpo = orpo;
+  dpo.objective = model::Objective::dpo;
+  const auto gathered = [](const Job& job) {
+    return bytes_sent(on_h100(job), cluster::MeshGroup::shard, Collective::all_gather);
+  };
+  constexpr double weight_bytes = 2 * 1.2358e9;
+  EXPECT_EQ(dpo.tokens_per_step(), 8 * 2 * 2048);
+  EXPECT_NEAR((gathered(dpo) - gathered(orpo)) / weight_bytes, 1, 0.001);
+  EXPECT_NEAR((on_h100(dpo).memory.states - on_h100(orpo).memory.states) / (weight_bytes / 8), 1, 0.001);
+  EXPECT_NEAR(on_h100(dpo).times->compute / on_h100(orpo).times->compute, 1.35, 0.1);
+  dpo.lora.rank = orpo.lora.rank = 8;
+  EXPECT_EQ(on_h100(dpo).memory.states, on_h100(orpo).memory.states);
+}
+
+TEST(TrainedParts, OnlyWhatIsTrainedIsReduced) {
+  constexpr model::Count layer = 218'112'000;
+  constexpr model::Count table = 525'336'576;
+  constexpr model::Count adapters = 41'943'040;
+  const auto expect_trained = [](const model::Lora& lora, const model::TrainedParts& parts,
+                                 model::Count count) {
+    Job job = layout_of_model("llama-3.1-8b", Strategy::ddp, 2);
+    job.lora = lora;
+    job.trained = parts;
+    const model::Prediction prediction = on_h100(job);
+    EXPECT_EQ(prediction.trainable_parameters, count);
+    EXPECT_EQ(bytes_sent(prediction, cluster::MeshGroup::replicate, Collective::all_reduce),
+              count * (lora.rank > 0 ? 4 : 2));
+  };
+  expect_trained({}, {.embedding = false, .head = false, .last_layers = 2}, 2 * layer);
+  expect_trained({.rank = 16}, {.last_layers = 8}, adapters / 4);
+  expect_trained({.rank = 16}, {.embedding = true, .head = true}, adapters + 2 * table);
+  expect_trained({.rank = 16, .dora = true}, {}, 43'319'296);
+}
+
+TEST(TrainedParts, EveryStrategyTakesAnyOfThem) {
+  for (const Strategy strategy : {Strategy::fsdp2, Strategy::fsdp1, Strategy::zero2, Strategy::zero3}) {
+    for (const model::Count rank : {0, 8}) {
+      Job job = layout_of_model("llama-3.2-1b", strategy, 4);
+      job.lora.rank = rank;
+      job.micro_batch = 8;
+      const model::Prediction whole = on_h100(job);
+      job.trained = {.embedding = false, .head = false, .last_layers = 3};
+      EXPECT_LT(on_h100(job).times->step, 0.8 * whole.times->step);
+      EXPECT_LT(on_h100(job).memory.activations, whole.memory.activations);
+      job.trained = {.embedding = true, .head = true};
+      EXPECT_GE(on_h100(job).received_bytes, whole.received_bytes);
+    }
+  }
+}
+
+TEST(TiledMlp, TradesTimeForMemory) {
+  Job job = layout_of_model("llama-3.1-8b", Strategy::fsdp2, 8);
+  job.seq_len = 131072;
+  job.recompute = model::Recompute::layers;
+  job.kernels = model::Kernels::fused_loss;
+  const model::Prediction whole = on_h100(job);
+  job.tiled_mlp = true;
+  EXPECT_LT(on_h100(job).memory.peak, whole.memory.peak - 10e9);
+  EXPECT_GT(on_h100(job).times->step, whole.times->step);
+}
+
 }  // namespace
 }  // namespace busgauge

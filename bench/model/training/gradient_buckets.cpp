@@ -36,7 +36,7 @@ std::vector<Gradient> gradients_as_ready(const Workload& workload, bool of_exper
       for (std::size_t k = 0; module.trainable() && k < module.tensors.size(); ++k) {
         const Tensor& tensor = module.ready_tensor(k);
         ++ready;
-        if (module.of_experts != of_experts) continue;
+        if (module.of_experts != of_experts || !tensor.trainable) continue;
         gradients.push_back(
             {tensor.elements(), ready, {i, module.defined, m, &tensor - module.tensors.data()}});
       }

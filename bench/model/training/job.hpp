@@ -91,6 +91,7 @@ struct Offload {
   bool parameters = false;
   bool activations = false;
   std::optional<Bandwidth> link;         // as measured between one GPU and the host
+  std::optional<Bandwidth> pageable;     // as measured into memory that is newly allocated and not pinned
   std::optional<double> optimizer_rate;  // as measured: parameters that one rank updates per second
 
   bool any() const { return optimizer || parameters || activations; }
@@ -193,6 +194,11 @@ struct Job {
   Count sequences() const {
     return micro_batch * (objective == Objective::dpo || objective == Objective::orpo ? 2 : 1);
   }
+  // How often a micro-batch's tokens also pass through the model without gradients.
+  int reference_passes() const {
+    return objective == Objective::kto ? 3 : objective == Objective::dpo ? 1 : 0;
+  }
+  bool trains_embedding() const { return trained.embedding.value_or(lora.rank == 0); }
   // Of a micro-batch on one GPU.
   Count local_tokens() const { return sequences() * divide_up(seq_len, context); }
   double tokens_per_step() const {

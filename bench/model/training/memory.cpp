@@ -26,9 +26,12 @@ StateBytes state_bytes(const Job& job) {
   if (has_master) bytes.master = 4;
   if (has_master && job.is_fsdp()) bytes = {4 - weight, 4};  // the shards themselves are fp32
   // The moments have the type of the weights that the optimizer sees.
-  if (job.optimizer == Optimizer::adamw) bytes.moments = has_master ? 8 : 2 * weight;
+  const double moment = has_master ? 4 : weight;
+  if (job.optimizer == Optimizer::adamw) bytes.moments = 2 * moment;
+  if (job.optimizer == Optimizer::momentum) bytes.moments = moment;
   if (job.optimizer == Optimizer::adamw_bf16) bytes.moments = job.lora.rank > 0 ? 8 : 4;
   if (job.optimizer == Optimizer::adamw_8bit) bytes.moments = 2;
+  if (job.optimizer == Optimizer::adamw_4bit) bytes.moments = 1;
   return bytes;
 }
 
@@ -70,7 +73,8 @@ StrategyBuffers fsdp_buffers(const Job& job, const StageMemory& stage) {
   const double layer = stage.layer.weights.whole();
   const double root = stage.embedding.weights.whole() + stage.head.weights.whole();
   const double head_trained = (shares_embedding(job) ? stage.embedding : stage.head).trained.whole();
-  return {reshards(job) ? root + 2 * layer : 0,
+  const double gathered_ahead = job.shards() > 1 ? 2 * layer : 0;
+  return {reshards(job) ? root + gathered_ahead : 0,
           layer + stage.layer.trained.whole() * reduced + head_trained * size_of(job.param_type),
           std::max(0.0, (stage.embedding.trained.whole() + stage.head.trained.whole()) * reduced - root)};
 }
@@ -116,6 +120,7 @@ double gathered_weights(const Job& job, const BlockMemory& total) {
 
 // The bytes that a block's gradients take on the GPU.
 double gradient_bytes(const Job& job, const cluster::DeviceMesh& mesh, const TensorAmount& trained) {
+  if (job.optimizer_in_backward) return 0;
   if (keeps_whole_gradients(job)) return trained.whole() * size_of(job.reduce_type);
   const bool sharded = job.shards_weights() || job.strategy == Strategy::zero2;
   if (sharded && job.offload.optimizer) return 0;
@@ -125,7 +130,9 @@ double gradient_bytes(const Job& job, const cluster::DeviceMesh& mesh, const Ten
 MemoryUse model_states(const Job& job, const cluster::DeviceMesh& mesh, const BlockMemory& total) {
   const StateBytes each = state_bytes(job);
   const double updated = total.trained.shard(mesh);
-  const double weights = job.shards_weights() ? total.weights.shard(mesh) : total.weights.whole();
+  // With adapters, the frozen weights serve as the reference.
+  const double copies = job.reference_passes() > 0 && job.lora.rank == 0 ? 2 : 1;
+  const double weights = copies * (job.shards_weights() ? total.weights.shard(mesh) : total.weights.whole());
   const double optimizer = updated * (each.master + each.moments);
   MemoryUse use{
       .states = total.scales + gathered_weights(job, total) + gradient_bytes(job, mesh, total.trained),
@@ -146,6 +153,7 @@ BlockMemory block_memory(const ModuleBlock& block, const Job& job) {
   BlockMemory memory;
   const auto tokens = static_cast<double>(job.local_tokens());
   double saved = 0;
+  double of_one_tile = 0;  // saved only during backward
   for (const Module& module : block.modules) {
     for (const Tensor& tensor : module.tensors) {
       const auto elements = static_cast<double>(tensor.elements());
@@ -155,14 +163,20 @@ BlockMemory block_memory(const ModuleBlock& block, const Job& job) {
       memory.trained.of(module) += tensor.trainable ? elements : 0;
     }
     saved += module.cost.saved;
-    memory.working = std::max(memory.working, saved + module.cost.scratch);
+    if (job.tiled_mlp && module.in_mlp) of_one_tile += module.cost.saved;
+    const double gradient =
+        job.optimizer_in_backward && module.trainable()
+            ? static_cast<double>(bytes_of(module.tensors.front().elements(), trained_type(job)))
+            : 0;
+    memory.working = std::max(memory.working, saved + module.cost.scratch + gradient);
     const bool keeps_output = module.kind == ModuleKind::linear || module.kind == ModuleKind::attention;
     if (block.checkpointed && job.recompute == Recompute::ops && keeps_output && !module.recomputed)
       memory.kept += 2 * tokens * static_cast<double>(module.outputs) / job.tensor_ranks();
   }
-  const double input = 2 * tokens * static_cast<double>(job.model.hidden) /
+  // Autocast leaves the sum that passes from layer to layer in the type of the embedding.
+  const double input = size_of(job.param_type) * tokens * static_cast<double>(job.model.hidden) /
                        (is_sequence_parallel(job) ? job.tensor_ranks() : 1);
-  memory.kept = block.checkpointed ? memory.kept + input : saved;
+  memory.kept = block.checkpointed ? memory.kept + input : saved - of_one_tile;
   memory.working += 2 * input;  // a checkpoint's input, and the gradient that passes through
   return memory;
 }

@@ -1,7 +1,4 @@
-// The kernels that each transformers or peft module launches, and the tensors that autograd keeps. Lists in
-// braces have one entry a kernel: its bytes for each element. Activations are bf16, by autocast if need be.
-
-#include "model/training/workload.hpp"
+#include "model/training/module_cost.hpp"
 
 #include <algorithm>
 #include <cmath>
@@ -11,18 +8,9 @@
 namespace busgauge::model {
 namespace {
 
-class ModulePricer {
+class ModulePricer : ModuleSizes {
  public:
-  ModulePricer(const Module& module, const Job& job, const KernelModel& kernels)
-      : module_(module),
-        job_(job),
-        k_(kernels),
-        tokens_(static_cast<double>(job.local_tokens()) / (module.by_sequence ? job.tensor_ranks() : 1)),
-        inputs_(local(module.inputs, Split::inputs)),
-        outputs_(local(module.outputs, Split::outputs)),
-        size_(tokens_ * outputs_),
-        fused_(fuses_layers(job)),
-        adapters_cast_(job.lora.rank > 0 && trained_type(job) == DataType::fp32 && !fused_) {}
+  explicit ModulePricer(const ModuleSizes& sizes) : ModuleSizes(sizes) {}
 
   ModuleWork embedding() const {
     const double table = static_cast<double>(module_.tensors.front().elements());
@@ -49,8 +37,9 @@ class ModulePricer {
             2 * size_ + kept_output()};
   }
 
-  ModuleWork linear(bool trained) const {
-    ModuleWork work = matrices(tokens_, 1, trained);
+  ModuleWork linear() const {
+    ModuleWork work = matrices(tokens_, 1);
+    if (module_.adapted && job_.lora.dora) add_dora_work(work);
     // Projections of one input add up its gradient.
     if (module_.split == Split::outputs && module_.input_has_gradient) {
       work.backward += k_.vectorised(tokens_ * inputs_, {6});
@@ -60,11 +49,11 @@ class ModulePricer {
 
   // A chunked loss runs the head once for each chunk, and adds up the weight's gradient. TRL's also
   // checkpoints each chunk.
-  ModuleWork output_head(bool trained) const {
-    ModuleWork work = linear(trained);
+  ModuleWork output_head() const {
+    ModuleWork work = linear();
     if (logits_of(job_) == Logits::whole) return work;
     if (job_.framework == Framework::trl) work.backward += work.forward;
-    if (trained) work.backward.gpu += k_.vectorised(inputs_ * outputs_, {6}).gpu * (loss_chunks() - 1);
+    if (trained()) work.backward.gpu += k_.vectorised(inputs_ * outputs_, {6}).gpu * (loss_chunks() - 1);
     return work;
   }
 
@@ -72,7 +61,7 @@ class ModulePricer {
     const double routed = tokens_ * static_cast<double>(experts_run(job_));
     const double count = local_experts();  // with even routing, a rank gets as many tokens as it sends
     constexpr double half_a_tile = 64;     // groups are uneven, so each one's last tile is part empty
-    ModuleWork work = matrices(routed / count + half_a_tile, count, module_.trainable());
+    ModuleWork work = matrices(routed / count + half_a_tile, count);
     if (!fused_) {  // each pass copies the result and masks the rows of no expert
       const KernelTime masking = k_.vectorised(routed * outputs_, {4}) + k_.general(routed * outputs_, {4});
       work.forward += masking;
@@ -92,10 +81,10 @@ class ModulePricer {
   }
 
   // Softmax, top-k, sorting by expert, counting and inverting the order take many small kernels.
-  ModuleWork router(bool trained) const {
+  ModuleWork router() const {
     constexpr double forward_kernels = 20;
     constexpr double backward_kernels = 10;
-    ModuleWork work = linear(trained);
+    ModuleWork work = linear();
     const KernelTime small = k_.vectorised(size_, {8});
     work.forward += small * forward_kernels;
     work.backward += small * backward_kernels;
@@ -116,7 +105,7 @@ class ModulePricer {
   ModuleWork adapter_in() const {
     const double size = tokens_ * inputs_;
     ModuleWork work = adapter_gemms();
-    if (module_.input_has_gradient && !fused_) work.backward += k_.vectorised(size, {6});
+    if (module_.input_has_gradient && !adapters_fused_) work.backward += k_.vectorised(size, {6});
     if (adapters_cast_) {
       const KernelTime up = k_.general(size, {6});
       const KernelTime down = k_.vectorised(size, {6});
@@ -142,37 +131,10 @@ class ModulePricer {
       work.forward += k_.vectorised(size_, {8, 6}) + k_.general(size_, {10});
       work.backward += k_.vectorised(size_, {8, 6}) + k_.general(size_, {6});
       work.scratch = 8 * size_;
-    } else if (!fused_) {
+    } else if (!adapters_fused_) {
       work.forward += k_.vectorised(size_, {4, 6});
       work.backward += k_.vectorised(size_, {4});
     }
-    return work;
-  }
-
-  // Queries and keys each get their own kernels.
-  ModuleWork rotary() const {
-    if (fused_) return {k_.vectorised(size_, {4}), k_.vectorised(size_, {4})};
-    const double half = size_ / 2;
-    ModuleWork work{
-        (k_.general(half, {4, 4, 4, 6}) + k_.general(half / 2, {4})) * 2,
-        (k_.general(half, {4, 4, 6}) + k_.general(half / 2, {4, 4, 4}) + k_.vectorised(half, {2, 2, 6})) * 2};
-    if (joint_projections()) {  // it slices off the part to rotate, and joins the rest on again
-      work.forward += k_.general(half, {4}) * 2;
-      work.backward += slices_backward(half, 2) * 2;
-    }
-    return work;
-  }
-
-  ModuleWork attention(const LayerKind& layer) const {
-    const bool unfused = job_.attention == AttentionKernel::unfused && !layer.linear_attention;
-    ModuleWork work = unfused ? unfused_attention() : flash_attention(layer);
-    if (masked(layer) &&
-        job_.model.kv_heads < job_.model.heads) {  // keys and values are copied for each head
-      work.forward += k_.general(size_, {4, 4});
-      work.backward += k_.general(size_, {4, 4});
-    }
-    if (joint_projections()) work.backward += slices_backward(tokens_ * inputs_, 3);
-    if (job_.context > 1) add_context_work(work);
     return work;
   }
 
@@ -221,58 +183,21 @@ class ModulePricer {
   }
 
  private:
-  ModuleWork flash_attention(const LayerKind& layer) const {
-    constexpr double backward_gemms = 2.5;  // flash attention makes the scores again
-    constexpr double mask_slowdown = 1.7;   // the kernel loads a mask's entry for each score
-    // Scores take a key's width and their sum a value's, which differ in latent attention.
-    const auto value = static_cast<double>(job_.model.latent.value_size);
-    const double widths = value > 0 ? 1 + static_cast<double>(job_.model.head_size) / value : 2;
-    const double flops =
-        2 * widths * size_ * head_padding() * keys_seen(layer) * (masked(layer) ? mask_slowdown : 1);
-    const KernelTime forward = k_.attention(flops, job_.attention);
-    const KernelTime passes = k_.vectorised(size_, {4});
-    return {forward + passes, forward * backward_gemms + passes * 3, 2 * tokens_ * (inputs_ + outputs_)};
+  // peft multiplies A and B out for the norms of the merged weight's rows, and rescales both results. After a
+  // dropout it also runs the frozen matrix again.
+  void add_dora_work(ModuleWork& work) const {
+    const auto rank = static_cast<double>(job_.lora.rank);
+    if (job_.lora.dropout) work = {work.forward * 2, work.backward * 2, work.saved, work.scratch};
+    work.forward += k_.vectorised(inputs_ * inputs_, {4, 6}) + k_.gemm(inputs_, rank, inputs_) +
+                    k_.gemm(inputs_, outputs_, rank) + k_.general(inputs_ * outputs_, {4, 6, 6, 4}) +
+                    k_.general(size_, {6, 6}) + k_.vectorised(size_, {8, 12});
+    work.backward += k_.general(size_, {8, 8, 6, 6}) + k_.vectorised(size_, {8, 4, 4, 6, 6, 6});
+    work.saved += 4 * size_;
   }
 
-  // All scores are made and stored, the masked ones too.
-  ModuleWork unfused_attention() const {
-    const auto head = static_cast<double>(job_.model.head_size);
-    const auto keys = static_cast<double>(job_.seq_len);
-    const double queries = keys / job_.context;
-    const double batch = size_ / (head * queries);
-    const double scores = batch * queries * keys;
-    const KernelTime to_scores = k_.gemm(queries, keys, head, batch);
-    const KernelTime from_scores = k_.gemm(queries, head, keys, batch);
-    const KernelTime reordering = k_.general(size_, {4, 4});
-    ModuleWork work{to_scores + from_scores + reordering, to_scores + from_scores * 3 + reordering * 2,
-                    8 * size_ + (fused_ ? 2 : 6) * scores, (fused_ ? 4 : 8) * scores};
-    // Scale, mask, softmax in fp32 and cast, in one kernel or four.
-    work.forward += fused_ ? k_.vectorised(scores, {4}) : k_.vectorised(scores, {4, 4, 6, 6});
-    work.backward += fused_ ? k_.vectorised(scores, {6}) : k_.vectorised(scores, {6, 12, 6, 4});
-    if (job_.model.dropout) {
-      work.forward += k_.vectorised(scores, {5});
-      work.backward += k_.vectorised(scores, {5});
-      work.saved += 3 * scores;
-    }
-    return work;
-  }
-
-  // Ulysses reorders what it exchanges. A ring runs one kernel for each rank's keys, and merges in fp32.
-  void add_context_work(ModuleWork& work) const {
-    const double keys_and_values = tokens_ * inputs_ - size_;
-    if (context_kind_of(job_) == ContextKind::ulysses) {
-      const KernelTime reordering = k_.general(size_, {4, 4}) + k_.general(keys_and_values / 2, {4, 4});
-      work.forward += reordering;
-      work.backward += reordering;
-      work.saved += 2 * size_;
-      return;
-    }
-    const KernelTime merging = is_megatron(job_)
-                                   ? k_.vectorised(size_, {0, 6})
-                                   : k_.general(size_, {6, 8, 10}) + k_.vectorised(size_, {0, 0, 12});
-    work.forward += merging * job_.context;
-    work.backward += (k_.general(size_, {0, 10}) + k_.general(keys_and_values, {10, 8})) * job_.context;
-    work.scratch += 4 * size_ + (is_megatron(job_) ? 8 : 8 + 2 * job_.context) * keys_and_values;
+  // A tied head has no tensor of its own.
+  bool trained() const {
+    return module_.tensors.empty() ? job_.lora.rank == 0 && job_.trains_embedding() : module_.trainable();
   }
 
   double local_experts() const { return static_cast<double>(job_.model.experts.count) / job_.expert; }
@@ -281,14 +206,6 @@ class ModulePricer {
     constexpr double trl_chunk_tokens = 256;
     constexpr double usual_chunks = 8;
     return job_.framework == Framework::trl ? std::ceil(tokens_ / trl_chunk_tokens) : usual_chunks;
-  }
-
-  double local(Count features, Split side) const {
-    if (module_.split != side && module_.split != Split::both) return static_cast<double>(features);
-    const Count share = divide_up(features, job_.tensor_ranks());
-    // Megatron pads the vocabulary, which keeps the head's GEMMs aligned.
-    const bool vocabulary = module_.kind == ModuleKind::output_head || module_.kind == ModuleKind::loss;
-    return static_cast<double>(vocabulary && is_megatron(job_) ? round_up_to(share, 128) : share);
   }
 
   bool autocast() const { return uses_accelerate(job_) || job_.param_type == DataType::fp32; }
@@ -303,47 +220,16 @@ class ModulePricer {
     return (job_.gemm_type == GemmType::bf16 ? 2 : 1) * size_ * (gathered ? job_.tensor_ranks() : 1);
   }
 
-  // Phi-3 makes queries, keys and values in one GEMM, and the gate and its input in another.
-  bool joint_projections() const { return !fused_ && job_.model.has(Trait::fused_qkv); }
-
-  // Each slice's gradient is copied into zeros of the whole tensor's size, and these are added up.
-  KernelTime slices_backward(double elements, double slices) const {
-    return (k_.vectorised(elements, {2}) + k_.general(elements / slices, {4})) * slices +
-           k_.vectorised(elements, {6}) * (slices - 1);
-  }
-
-  // FlashAttention-2 has kernels for heads in steps of 32; the others are taken to fill tiles of 64.
-  double head_padding() const {
-    const double tile = job_.attention == AttentionKernel::flash2 ? 32 : 64;
-    const auto head = static_cast<double>(job_.model.head_size);
-    return head > 0 ? std::ceil(head / tile) * tile / head : 1;
-  }
-
-  // SDPA takes a window only as a mask, and then skips nothing.
-  bool masked(const LayerKind& layer) const {
-    return !fused_ && job_.attention == AttentionKernel::sdpa && !layer.linear_attention &&
-           layer.window > 0 && layer.window < job_.seq_len;
-  }
-
-  // By the average query.
-  double keys_seen(const LayerKind& layer) const {
-    const auto sequence = static_cast<double>(job_.seq_len);
-    if (layer.linear_attention) return 2 * static_cast<double>(job_.model.linear_attention.value_head_size);
-    const auto window = static_cast<double>(layer.window);
-    if (window == 0 || window >= sequence) return sequence / 2;
-    if (masked(layer)) return sequence;
-    return job_.model.has(Trait::chunked_attention) ? window / 2 : window - window * window / (2 * sequence);
-  }
-
-  ModuleWork matrices(double rows, double count, bool trained) const {
+  ModuleWork matrices(double rows, double count) const {
     const double weights = count * inputs_ * outputs_;
     const bool in_layer = module_.kind == ModuleKind::linear || module_.kind == ModuleKind::experts;
     const GemmType type = in_layer ? job_.gemm_type : GemmType::bf16;
     ModuleWork work{k_.gemm(type, rows, outputs_, inputs_, count)};
     if (module_.input_has_gradient) work.backward += k_.gemm(type, rows, inputs_, outputs_, count);
-    if (trained) {
+    if (trained()) {
       work.backward += k_.gemm(type, inputs_, outputs_, rows, count);
-      if (module_.tensors.size() > 1) work.backward += k_.vectorised(count * rows * outputs_, {2});
+      if (in_layer && module_.tensors.size() > 1)
+        work.backward += k_.vectorised(count * rows * outputs_, {2});
       // Every micro-batch but the first adds to the gradient that is there. Megatron's GEMM does that itself.
       if (!is_megatron(job_)) work.backward += k_.vectorised(weights, {6}) * (1 - 1.0 / job_.grad_accum);
     }
@@ -362,7 +248,7 @@ class ModulePricer {
       work.scratch = 2 * weights;
     } else if (job_.param_type == DataType::fp32) {  // autocast copies the weight, and keeps the copy
       work.forward += k_.vectorised(weights, {6});
-      if (trained) work.backward += k_.general(weights, {6});
+      if (trained()) work.backward += k_.general(weights, {6});
       work.saved = 2 * weights;
     }
     return work;
@@ -377,18 +263,14 @@ class ModulePricer {
     return work;
   }
 
-  const Module& module_;
-  const Job& job_;
-  const KernelModel& k_;
-  double tokens_;
-  double inputs_;  // features on this GPU
-  double outputs_;
-  double size_;  // elements of the output
-  bool fused_;
-  bool adapters_cast_;  // peft casts each adapter's input to fp32
+  // Liger, which is how the Hugging Face trainers fuse a layer, leaves peft's adapters as they are.
+  bool adapters_fused_ = fused_ && (!uses_trainer_defaults(job_) || job_.framework == Framework::unsloth);
+  // peft casts each adapter's input to fp32.
+  bool adapters_cast_ = job_.lora.rank > 0 && trained_type(job_) == DataType::fp32 && !adapters_fused_;
 };
 
-ModuleWork work_by_kind(const ModulePricer& pricer, const Module& module, const LayerKind& layer, bool full) {
+ModuleWork work_by_kind(const ModuleSizes& sizes, const Module& module, const LayerKind& layer) {
+  const ModulePricer pricer(sizes);
   switch (module.kind) {
     case ModuleKind::embedding:
       return pricer.embedding();
@@ -398,11 +280,11 @@ ModuleWork work_by_kind(const ModulePricer& pricer, const Module& module, const 
     case ModuleKind::layer_norm:
       return pricer.layer_norm();
     case ModuleKind::router:
-      return pricer.router(full);
+      return pricer.router();
     case ModuleKind::linear:
-      return pricer.linear(full);
+      return pricer.linear();
     case ModuleKind::output_head:
-      return pricer.output_head(full);
+      return pricer.output_head();
     case ModuleKind::adapter_in:
       return pricer.adapter_in();
     case ModuleKind::adapter_out:
@@ -412,9 +294,9 @@ ModuleWork work_by_kind(const ModulePricer& pricer, const Module& module, const 
     case ModuleKind::experts:
       return pricer.experts();
     case ModuleKind::rotary:
-      return pricer.rotary();
+      return rotary_work(sizes);
     case ModuleKind::attention:
-      return pricer.attention(layer);
+      return attention_work(sizes, layer);
     case ModuleKind::gated_activation:
       return pricer.gated_activation();
     case ModuleKind::gelu:
@@ -434,8 +316,15 @@ ModuleWork work_by_kind(const ModulePricer& pricer, const Module& module, const 
 }  // namespace
 
 ModuleWork work_of(const Module& module, const LayerKind& layer, const Job& job, const KernelModel& kernels) {
-  const ModuleWork work = work_by_kind(ModulePricer(module, job, kernels), module, layer, job.lora.rank == 0);
-  return module.runs_backward() ? work : ModuleWork{work.forward};
+  ModuleWork work = work_by_kind(ModuleSizes(module, job, kernels), module, layer);
+  if (!module.runs_backward()) return {work.forward};
+  if (!job.tiled_mlp || !module.in_mlp) return work;
+  // DeepSpeed's TiledMLP gives a tile as many of a sequence's tokens as the model is wide.
+  const auto tiles = static_cast<double>(divide_up(divide_up(job.seq_len, job.context), job.model.hidden));
+  work.backward += work.forward;
+  work.forward.host *= tiles;
+  work.backward.host *= tiles;
+  return {work.forward, work.backward, work.saved / tiles, work.scratch / tiles};
 }
 
 }  // namespace busgauge::model

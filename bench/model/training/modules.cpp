@@ -212,6 +212,7 @@ class ModuleList {
       linear(name, shape_.hidden, outputs, Split::outputs, defined_mlp, shape_.mlp_bias);
     };
     const bool gpt2 = shape_.family == Family::gpt2;
+    const std::size_t first = modules_.size();
     if (is_gpt()) {
       widen(gpt2 ? "c_fc" : "up_proj", width);
     } else if (shape_.has(Trait::fused_gate_up)) {
@@ -222,6 +223,7 @@ class ModuleList {
     }
     add("activation", is_gpt() ? ModuleKind::gelu : ModuleKind::gated_activation, width, Split::both);
     linear(gpt2 ? "c_proj" : "down_proj", width, shape_.hidden, Split::inputs, defined_mlp, shape_.mlp_bias);
+    for (std::size_t i = first; i < modules_.size(); ++i) modules_[i].in_mlp = true;
   }
 
   // All experts' matrices are one tensor, with the experts along its first dimension.

@@ -74,9 +74,11 @@ struct Module {
   Split split = Split::none;
   int defined = 0;              // sorts a block's modules into the order of named_parameters()
   std::vector<Tensor> tensors;  // in that order; a tied output head has none
+  bool in_mlp = false;          // a dense one, or the shared experts
 
   // The rest depends on the job.
   bool input_has_gradient = true;
+  bool adapted = false;      // an adapter follows it
   bool recomputed = false;   // backward runs its forward again
   bool by_sequence = false;  // each rank of the tensor axis runs it on its own share of the tokens
   bool of_experts = false;   // expert parallelism divides it

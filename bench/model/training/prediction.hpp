@@ -41,13 +41,15 @@ enum class Unvalidated {
   tensor_across_nodes,
   axes_without_nvlink,
   unsloth,
+  tiled_mlp,
+  preference_loss,
   outside_framework
 };
 constexpr auto names_of(Unvalidated) {
   return name_list("offload", "fp4 GEMMs", "8-bit weights", "hpZ", "the sequential pipeline",
                    "expert parallelism", "tensor parallelism across nodes",
-                   "model parallelism without NVLink", "Unsloth's kernels",
-                   "a layout that the framework does not offer");
+                   "model parallelism without NVLink", "Unsloth's kernels", "the tiled MLP",
+                   "the loss of preference training", "a layout that the framework does not offer");
 }
 
 std::vector<Unvalidated> unvalidated_parts(const Job& job, const NodeSpec& spec);

@@ -34,6 +34,8 @@ std::vector<Unvalidated> unvalidated_parts(const Job& job, const NodeSpec& spec)
   add(Unvalidated::tensor_across_nodes, tensor > std::max(spec.gpus_per_node, spec.nvlink.domain));
   add(Unvalidated::axes_without_nvlink, neighbours > spec.nvlink.domain);
   add(Unvalidated::unsloth, job.framework == Framework::unsloth && !job.compute);
+  add(Unvalidated::tiled_mlp, job.tiled_mlp && !job.compute);
+  add(Unvalidated::preference_loss, job.objective != Objective::sft && !job.compute);
   add(Unvalidated::outside_framework, !framework_offers(job));
   return parts;
 }

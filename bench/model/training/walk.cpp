@@ -21,6 +21,10 @@ class ModelWalk {
   }
 
   Schedule run() {
+    if (job_.reference_passes() > 0) {
+      forward({.first = false, .last = false, .trains = false});
+      builder_.end_stage(job_.reference_passes() * job_.grad_accum);
+    }
     micro_batch({true, job_.grad_accum == 1}, 1);
     if (job_.grad_accum > 2) micro_batch({false, false}, job_.grad_accum - 2);
     if (job_.grad_accum > 1) micro_batch({false, true}, 1);
@@ -38,7 +42,7 @@ class ModelWalk {
     for (const std::unique_ptr<WalkHooks>& hooks : hooks_) (*hooks.*hook)(arguments...);
   }
 
-  void micro_batch(MicroBatch batch, int repeats) {
+  void forward(MicroBatch batch) {
     const std::vector<std::size_t>& ends = workload_.chunk_ends();
     call(&WalkHooks::begin_forward, batch);
     for (std::size_t position = 0; position < workload_.size(); ++position) {
@@ -47,6 +51,11 @@ class ModelWalk {
       call(&WalkHooks::leave_block, position, Pass::forward);
       if (std::ranges::binary_search(ends, position + 1)) send_to_neighbour();
     }
+  }
+
+  void micro_batch(MicroBatch batch, int repeats) {
+    const std::vector<std::size_t>& ends = workload_.chunk_ends();
+    forward(batch);
     call(&WalkHooks::begin_backward);
     for (std::size_t position = workload_.size(); position-- > 0;) {
       call(&WalkHooks::enter_block, position, Pass::backward);
@@ -115,7 +124,7 @@ class ModelWalk {
 
   // The pipeline's two ends all-reduce their copies, for which each sends the whole gradient once.
   void sum_tied_gradients() {
-    if (job_.pipeline == 1 || job_.lora.rank > 0) return;
+    if (job_.pipeline == 1 || job_.lora.rank > 0 || !job_.trains_embedding()) return;
     const Count rows = divide_up(job_.model.vocabulary, job_.tensor_ranks());
     builder_.issue(Purpose::gradient_sync, cluster::MeshGroup::pipeline, Collective::sendrecv,
                    job_.reduce_type, bytes_of(rows * job_.model.hidden, job_.reduce_type), builder_.mark());

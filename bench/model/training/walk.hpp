@@ -59,6 +59,7 @@ class StageBuilder {
 struct MicroBatch {
   bool first = true;
   bool last = true;
+  bool trains = true;  // otherwise only forward runs, without gradients
 };
 
 enum class Pass { forward, recompute, backward };
@@ -90,8 +91,9 @@ class WalkHooks {
 
 // What one rank gets of its host while all the node's ranks offload.
 struct HostRates {
-  Bandwidth link;    // each way
-  Bandwidth memory;  // for the CPU's own arithmetic
+  Bandwidth link;      // each way
+  Bandwidth pageable;  // into memory that is newly allocated and not pinned
+  Bandwidth memory;    // for the CPU's own arithmetic
 };
 
 HostRates host_rates(const Job& job, const NodeSpec& spec, int ranks_per_node);

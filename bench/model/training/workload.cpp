@@ -20,13 +20,18 @@ bool runs_beside_projections(const Module& module) {
   return module.kind == ModuleKind::linear || module.kind == ModuleKind::head_norm || module.is_adapter();
 }
 
-// For the first layer behind a frozen embedding: gradients flow only from its first adapters on.
-void start_gradient_flow(std::vector<Module>& modules) {
-  bool adapter_seen = false;
-  for (Module& module : modules) {
-    if (adapter_seen && !runs_beside_projections(module)) return;
-    module.input_has_gradient = module.kind == ModuleKind::adapter_out;
-    adapter_seen = adapter_seen || module.trainable();
+// Behind a frozen embedding, gradients flow only from the first trained tensors on.
+void start_gradient_flow(std::vector<ModuleBlock>& blocks, const Job& job) {
+  for (ModuleBlock& block : blocks) {
+    const bool skipped = block.frozen || block.role == BlockRole::embedding;
+    block.checkpointed = block.checkpointed && !skipped;
+    bool trained_seen = false;
+    for (Module& module : block.modules) {
+      if (trained_seen && !skipped && (job.lora.rank == 0 || !runs_beside_projections(module))) return;
+      module.input_has_gradient = module.kind == ModuleKind::adapter_out;
+      trained_seen = trained_seen || module.trainable();
+    }
+    if (!skipped) return;
   }
 }
 
@@ -61,18 +66,24 @@ std::vector<std::size_t> arrange_blocks(std::vector<ModuleBlock>& blocks, const 
   std::vector<std::size_t> sequence{0};
   sequence.reserve(job.model.layers.size() + 2);
   blocks.push_back({.modules = embedding_modules(job.model), .role = BlockRole::embedding});
-  for (std::size_t layer = 0; layer < job.model.layers.size(); ++layer) {
+  const Count layers = std::ssize(job.model.layers);
+  const Count first_trained = std::max<Count>(0, layers - job.trained.last_layers.value_or(layers));
+  std::ptrdiff_t shareable = 1;  // the first block that a later layer may be like
+  for (Count layer = 0; layer < layers; ++layer) {
     const LayerKind& kind = job.model.layers[layer];
     const bool checkpointed =
         job.recompute != Recompute::off && (job.recompute != Recompute::alternate || layer % 2 == 1);
-    // Behind a frozen embedding the first layer may lack gradients that the others have, so none is like it.
-    const auto alike = std::find_if(
-        blocks.begin() + (layer > 0 && job.lora.rank > 0 ? 2 : 1), blocks.end(),
-        [&](const ModuleBlock& block) { return block.kind == kind && block.checkpointed == checkpointed; });
+    // Behind a frozen embedding the first trained layer may lack gradients that the others have, so none is
+    // like it.
+    if (layer == first_trained || (layer == first_trained + 1 && !job.trains_embedding()))
+      shareable = std::ssize(blocks);
+    const auto alike = std::find_if(blocks.begin() + shareable, blocks.end(), [&](const ModuleBlock& block) {
+      return block.kind == kind && block.checkpointed == checkpointed;
+    });
     sequence.push_back(static_cast<std::size_t>(alike - blocks.begin()));
     if (alike == blocks.end()) {
-      blocks.push_back(
-          {layer_modules(job.model, kind, experts_run(job)), kind, BlockRole::layer, checkpointed});
+      blocks.push_back({layer_modules(job.model, kind, experts_run(job)), kind, BlockRole::layer,
+                        checkpointed, layer < first_trained});
     } else {
       ++alike->count;
     }
@@ -80,12 +91,12 @@ std::vector<std::size_t> arrange_blocks(std::vector<ModuleBlock>& blocks, const 
   sequence.push_back(blocks.size());
   blocks.push_back({.modules = head_modules(job.model), .role = BlockRole::head});
 
-  if (job.lora.rank > 0) add_adapters(blocks, job);
-  // With checkpointing, transformers makes a frozen embedding's output ask for a gradient.
-  if (job.lora.rank > 0 && job.recompute == Recompute::off) {
-    start_gradient_flow(blocks[0].modules);
-    start_gradient_flow(blocks[1].modules);
-  }
+  choose_trained_tensors(blocks, job);
+  // With checkpointing, transformers makes a frozen embedding's output ask for a gradient. LLaMA-Factory
+  // replaces that code, and does so only for adapters.
+  const bool asks =
+      job.recompute != Recompute::off && (job.lora.rank > 0 || job.framework != Framework::llama_factory);
+  if (!job.trains_embedding() && !asks) start_gradient_flow(blocks, job);
   return sequence;
 }
 
@@ -111,6 +122,22 @@ KernelTime zero3_hook_time(const Module& module, const Job& job) {
   return job.strategy == Strategy::zero3 && !module.tensors.empty() ? KernelTime{per_pass} : KernelTime{};
 }
 
+// What exchanges cost the GPU beyond their transfers.
+KernelTime exchange_work(const std::vector<Exchange>& exchanges, const Job& job, const KernelModel& kernels) {
+  // A benchmark issues collectives back to back. In a step the ranks arrive at different moments, and the
+  // work passes to NCCL's stream and back. Fitted to Megatron's steps on A100 and B200.
+  constexpr Seconds wait_for_the_last_rank = from_us(120);
+  // PyTorch gathers and scatters along the first dimension, so it rearranges the tokens of several sequences.
+  const bool rearranges = is_sequence_parallel(job) && !is_megatron(job) && job.sequences() > 1;
+  KernelTime work;
+  for (const Exchange& exchange : exchanges) {
+    if (exchange.issued == exchange.needed) work.gpu += wait_for_the_last_rank;
+    if (rearranges && exchange.group == cluster::MeshGroup::tensor)
+      work += kernels.vectorised(static_cast<double>(exchange.bytes), {2});
+  }
+  return work;
+}
+
 Seconds stall_time(const std::vector<Exchange>& exchanges, const ExchangeTime& exchange_time) {
   Seconds total{};
   for (const Exchange& exchange : exchanges) {
@@ -128,7 +155,8 @@ MeasuredCompute price_block(ModuleBlock& block, const Job& job, const KernelMode
   MeasuredCompute host;
   for (Module& module : block.modules) {
     ModuleWork work = work_of(module, block.kind, job, kernels);
-    work.forward += zero3_hook_time(module, job);
+    work.forward += zero3_hook_time(module, job) + exchange_work(module.forward_exchanges, job, kernels);
+    work.backward += exchange_work(module.backward_exchanges, job, kernels);
     if (module.runs_backward()) work.backward += zero3_hook_time(module, job);
     const double again = module.recomputed ? 1 : 0;
     const auto add = [again](MeasuredCompute& sum, Seconds forward, Seconds backward) {
@@ -143,6 +171,8 @@ MeasuredCompute price_block(ModuleBlock& block, const Job& job, const KernelMode
         host_time(work.forward.host * (hooked ? host_time_with_hooks : 1), module.forward_exchanges, job),
         host_time(work.backward.host, module.backward_exchanges, job));
   }
+  for (MeasuredCompute* const sum : {&block.compute, &block.stalls, &host})
+    sum->forward *= 1 + job.reference_passes();
   block.memory = block_memory(block, job);
   return host;
 }
@@ -210,10 +240,9 @@ Workload::Workload(const Job& job, const std::optional<GpuSpec>& gpu, const Exch
   chunk_ends_ = split_into_chunks(job);
   parameters_ = count_tensors(*blocks, [](const Tensor&) { return true; });
   trainable_parameters_ = count_tensors(*blocks, [](const Tensor& tensor) { return tensor.trainable; });
-  if (job.model.tied && !shares_embedding(job)) {
-    std::ranges::find(blocks->back().modules, ModuleKind::output_head, &Module::kind)->tensors = {
-        {job.model.vocabulary, job.model.hidden, job.lora.rank == 0}};
-  }
+  Module& head = *std::ranges::find(blocks->back().modules, ModuleKind::output_head, &Module::kind);
+  if (head.tensors.empty() && !shares_embedding(job))
+    head.tensors = {{job.model.vocabulary, job.model.hidden, job.lora.rank == 0 && job.trains_embedding()}};
   for (ModuleBlock& block : *blocks) {
     apply_mesh(block, job);
     if (block.checkpointed) mark_recomputed(block.modules, job.recompute);

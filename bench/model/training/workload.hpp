@@ -46,9 +46,11 @@ struct ModuleBlock {
   LayerKind kind;
   BlockRole role = BlockRole::layer;
   bool checkpointed = false;
-  int count = 1;  // how often it occurs in the whole model
+  bool frozen = false;  // a layer before those that are trained
+  int count = 1;        // how often it occurs in the whole model
 
-  // Sums over its modules, for one micro-batch. Backward includes what is computed again.
+  // Sums over its modules, for one micro-batch. Forward includes the passes without gradients, and backward
+  // what is computed again.
   MeasuredCompute compute;
   MeasuredCompute stalls;  // in exchanges that nothing overlaps
   Seconds launch_wait{};   // the part of compute in which, as modelled, the GPU waits for the host
@@ -122,9 +124,9 @@ struct ModuleWork {
 
 ModuleWork work_of(const Module& module, const LayerKind& layer, const Job& job, const KernelModel& kernels);
 
-// Freezes every tensor and puts an A and a B after each targeted linear layer, as peft does. Throws
-// InputError for a target that the model lacks.
-void add_adapters(std::vector<ModuleBlock>& blocks, const Job& job);
+// With adapters, freezes every tensor and puts an A and a B after each targeted linear layer, as peft does.
+// Throws InputError for a target that the model lacks.
+void choose_trained_tensors(std::vector<ModuleBlock>& blocks, const Job& job);
 
 // Leaves each tensor at its size on one GPU, and gives the modules their exchanges.
 void apply_mesh(ModuleBlock& block, const Job& job);
