@@ -16,20 +16,8 @@ namespace {
 
 namespace fs = std::filesystem;
 
-std::vector<std::string> shell_blocks_in(const fs::path& page) {
-  std::vector<std::string> blocks;
-  std::ifstream text(page);
-  bool inside = false;
-  for (std::string line; std::getline(text, line);) {
-    if (line.starts_with("```")) {
-      inside = line == "```sh";
-      if (inside) blocks.emplace_back();
-    } else if (inside) {
-      blocks.back() += line + '\n';
-    }
-  }
-  return blocks;
-}
+const std::string check_manual = fmt::format(
+    "'{}/tools/check_manual.py' \"$(dirname \"$(command -v busgauge)\")\" ", test::source_folder().string());
 
 std::vector<fs::path> manual_pages() {
   std::vector<fs::path> pages{test::source_folder() / "README.md"};
@@ -39,21 +27,27 @@ std::vector<fs::path> manual_pages() {
   return pages;
 }
 
-TEST(Manual, ItsCommandsRun) {
-  int blocks = 0;
-  for (const fs::path& page : manual_pages()) {
-    const test::Scratch scratch;
-    for (const char* folder : {"docs", "results", "scripts", "tools"}) {
-      fs::create_directory_symlink(test::source_folder() / folder, scratch.path() / folder);
-    }
-    for (const std::string& block : shell_blocks_in(page)) {
-      // Status 1 is an answer: the examples include faults and regressions.
-      const auto outcome = scratch.shell("set -o pipefail; trap 's=$?; ((s == 1)) || exit $s' ERR\n" + block);
-      EXPECT_LE(outcome.status, 1) << page << '\n' << block << outcome;
-      ++blocks;
-    }
+TEST(Manual, ItsCommandsPrintWhatItShows) {
+  const auto outcome = test::Scratch().shell(check_manual);
+  EXPECT_EQ(outcome.status, 0) << outcome
+                               << "If the new output is right: tools/check_manual.py BUILD --update";
+  EXPECT_THAT(outcome.out, testing::ContainsRegex("outputs shown: [1-9]"));
+}
+
+TEST(Manual, AStaleOutputIsFoundAndRewritten) {
+  const std::string commands = "```sh\nprintf '%s\\n' title 'slow 12' 'fast 30' note end\n```\n\n```text\n";
+  const test::Scratch scratch;
+  for (const auto& [stale, current] : std::map<std::string, std::string>{
+           {"", "title\nslow 12\nfast 30\nnote\nend\n"},
+           {"title\n", "title\nslow 12\nfast 30\nnote\nend\n"},
+           {"...\nslow 11\nfast 29\n...\nend\n", "...\nslow 12\nfast 30\n...\nend\n"}}) {
+    scratch.write("page.md", commands + stale + "```\n");
+    EXPECT_EQ(scratch.shell(check_manual + "page.md").status, 1) << stale;
+    EXPECT_EQ(scratch.shell(check_manual + "--update page.md").status, 0);
+    EXPECT_EQ(scratch.read("page.md"), commands + current + "```\n");
   }
-  EXPECT_GE(blocks, 5);
+  scratch.write("page.md", "```sh\nbusgauge show no-such-file\ntrue\n```\n");
+  EXPECT_EQ(scratch.shell(check_manual + "page.md").status, 1);
 }
 
 TEST(Manual, ItsLinksLeadSomewhere) {
