@@ -32,6 +32,9 @@ OPERATORS = {
     "_allgather_base_": ("AG", 0),
     "_reduce_scatter_base_": ("RS", 1),
     "allreduce_": ("AR", 0),
+    "allgather_into_tensor_coalesced_": ("AG", 0),
+    "reduce_scatter_tensor_coalesced_": ("RS", 1),
+    "allreduce_coalesced_": ("AR", 0),
     "alltoall_base_": ("A2A", 0),
     "send": ("SR", 0),
     "all_gather_into_tensor": ("AG", None),
@@ -39,7 +42,8 @@ OPERATORS = {
     "all_reduce": ("AR", 0),
     "all_to_all_single": ("A2A", 0),
 }
-SILENT = {"wait_tensor", "_wrap_tensor_autograd", "recv_", "allgather_"}  # the last gathers positions
+# The last two gather positions and share the first weights.
+SILENT = {"wait_tensor", "_wrap_tensor_autograd", "recv_", "barrier", "allgather_", "broadcast_"}
 Attention = Callable[[Any, Any, Any], Any]
 
 
@@ -63,12 +67,14 @@ class Recorder(DispatchMode):  # type: ignore[misc]
 
     def add(self, code: str, whole: int | None, args: Any, result: Any) -> None:
         buffer = result if whole is None else args[whole]
-        buffer = buffer[0] if isinstance(buffer, list) else buffer
+        buffer = torch.cat([part.flatten() for part in buffer]) if isinstance(buffer, list) else buffer
         if not buffer.is_floating_point():
             return  # counts of tokens and positions
         boxed = [dist.ProcessGroup.unbox(arg) for arg in args if isinstance(arg, torch.ScriptObject) and is_group(arg)]
         named = args[-1] if isinstance(args[-1], dist.ProcessGroup) else None
         ranks = (boxed[0] if boxed else named or dist.distributed_c10d._resolve_process_group(args[-1])).size()
+        if ranks == 1:
+            return
         if code == "A2A" and isinstance(args[2], list) and sum(size > 0 for size in args[2]) == 1:
             code = "SR"  # a ring shift, written as an all-to-all with one receiver
         suffix = "" if ranks == dist.get_world_size() else f"/{ranks}"

@@ -79,7 +79,7 @@ TEST_P(PredictTraces, MatchTheRecording) {
 }
 
 INSTANTIATE_TEST_SUITE_P(Recorded, PredictTraces,
-                         testing::Values("full_size", "small_llama", "families", "meshes"),
+                         testing::Values("full_size", "small_llama", "families", "meshes", "frameworks"),
                          [](const auto& named) { return named.param; });
 
 }  // namespace

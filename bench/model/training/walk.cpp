@@ -64,6 +64,7 @@ class ModelWalk {
       if (position == 0 || std::ranges::binary_search(ends, position)) send_to_neighbour();
     }
     call(&WalkHooks::end_backward);
+    if (batch.last && has_megatron_buffers(job_)) sum_partial_gradients();
     if (batch.last && job_.model.tied) sum_tied_gradients();
     builder_.end_stage(repeats);
   }
@@ -120,6 +121,19 @@ class ModelWalk {
         builder_.issue(Purpose::activation_sync, cluster::MeshGroup::pipeline, Collective::sendrecv,
                        job_.param_type, pipeline_send_bytes(job_), builder_.mark());
     if (!overlaps_sends(job_)) builder_.wait_for(task);
+  }
+
+  // Under sequence parallelism, each rank's gradients of the norms are those of its own tokens only.
+  void sum_partial_gradients() {
+    Count elements = 0;
+    for (std::size_t position = 0; position < workload_.size(); ++position) {
+      for (const Module& module : workload_[position].modules) {
+        if (module.by_sequence && !module.of_experts && module.trainable())
+          elements += module.tensors.front().elements();
+      }
+    }
+    builder_.issue(Purpose::gradient_sync, cluster::MeshGroup::tensor, Collective::all_reduce,
+                   job_.reduce_type, bytes_of(elements, job_.reduce_type), builder_.mark());
   }
 
   // The pipeline's two ends all-reduce their copies, for which each sends the whole gradient once.
