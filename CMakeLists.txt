@@ -5,6 +5,7 @@ project(busgauge VERSION 0.3.0 LANGUAGES C CXX
 option(BUSGAUGE_TESTS "Build the tests" OFF)
 option(BUSGAUGE_BENCHMARKS "Build busgauge-bench and the fitting tools" OFF)
 option(BUSGAUGE_GPU "Build the GPU worker where CUDA and NCCL are installed" ON)
+option(BUSGAUGE_PORTABLE "Make programs that refer to nothing on this machine: see scripts/package" OFF)
 option(BUSGAUGE_WERROR "Treat compiler warnings as errors" OFF)
 
 if(NOT CMAKE_BUILD_TYPE)
@@ -30,9 +31,8 @@ busgauge_layer(formats PUBLIC busgauge_model
                        ${CMAKE_DL_LIBS})
 target_include_directories(busgauge_formats SYSTEM PRIVATE ${CURL_INCLUDE_DIR})
 busgauge_layer(report PUBLIC busgauge_analysis busgauge_formats PRIVATE csv::csv pugixml::pugixml)
-busgauge_layer(runtime PUBLIC busgauge_core Threads::Threads PRIVATE MPI::MPI_C ${CMAKE_DL_LIBS})
-busgauge_layer(measure PUBLIC busgauge_analysis busgauge_formats busgauge_runtime
-               PRIVATE MPI::MPI_C ${CMAKE_DL_LIBS})
+busgauge_layer(runtime PUBLIC busgauge_core Threads::Threads ${CMAKE_DL_LIBS})
+busgauge_layer(measure PUBLIC busgauge_analysis busgauge_formats busgauge_runtime)
 
 busgauge_program(busgauge bench/cli busgauge_measure busgauge_report CLI11::CLI11)
 

@@ -1,14 +1,26 @@
+# pip cannot install a system's packages, so where one is missing the libraries are built from source.
+if(SKBUILD AND NOT BUSGAUGE_PORTABLE)
+  foreach(header fmt/format.h CLI/CLI.hpp nlohmann/json.hpp simdjson.h pugixml.hpp boost/version.hpp yaml-cpp/yaml.h
+                 archive.h zlib.h lzma.h bzlib.h zstd.h curl/curl.h csv.h nettle/hmac.h)
+    unset(folder)
+    find_path(folder ${header} NO_CACHE)
+    if(NOT folder)
+      message(NOTICE "${header} is not installed: building the libraries from the system's source packages")
+      execute_process(COMMAND ${PROJECT_SOURCE_DIR}/tools/build-libraries ${PROJECT_BINARY_DIR}/libraries
+                      COMMAND_ERROR_IS_FATAL ANY)
+      list(PREPEND CMAKE_PREFIX_PATH ${PROJECT_BINARY_DIR}/libraries)
+      break()
+    endif()
+  endforeach()
+endif()
+
 find_package(Threads REQUIRED)
-find_package(PkgConfig REQUIRED)
 find_package(fmt 8 REQUIRED)
 find_package(CLI11 2 REQUIRED)
 find_package(nlohmann_json 3.10 REQUIRED)
 find_package(simdjson REQUIRED)
 find_package(pugixml REQUIRED)
 find_package(Boost REQUIRED)
-
-find_package(MPI REQUIRED COMPONENTS C)
-set_property(TARGET MPI::MPI_C APPEND PROPERTY INTERFACE_COMPILE_DEFINITIONS OMPI_SKIP_MPICXX)
 
 # yaml-cpp 0.8 renamed its target.
 find_package(yaml-cpp REQUIRED)

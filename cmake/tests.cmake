@@ -34,6 +34,15 @@ foreach(suite IN LISTS suites)
                        PROPERTIES LABELS ${suite} RUN_SERIAL ${alone} TIMEOUT 300 ENVIRONMENT RC_PARAMS=seed=1)
 endforeach()
 
+# Only the tests use Open MPI's and PMIx's own headers: to check the program's declarations, and to stage a fault.
+find_package(MPI REQUIRED COMPONENTS C)
+set_property(TARGET MPI::MPI_C APPEND PROPERTY INTERFACE_COMPILE_DEFINITIONS OMPI_SKIP_MPICXX)
+find_package(PkgConfig REQUIRED)
+pkg_check_modules(pmix QUIET pmix)
+find_path(PMIX_INCLUDE_DIR pmix.h HINTS ${MPI_C_INCLUDE_DIRS} ${pmix_INCLUDE_DIRS} REQUIRED)
+target_include_directories(test-runtime SYSTEM PRIVATE ${PMIX_INCLUDE_DIR})
+target_link_libraries(test-runtime PRIVATE MPI::MPI_C)
+
 add_library(corrupt_mpi MODULE tests/shims/corrupt_mpi.cpp)
 target_link_libraries(corrupt_mpi PRIVATE busgauge_settings MPI::MPI_C)
 add_dependencies(test-launch corrupt_mpi)

@@ -44,6 +44,12 @@ class SharedLibrary {
     return library.handle_ != nullptr ? std::optional(library) : std::nullopt;
   }
 
+  // As if it had been linked: its plugins see its symbols, and a preloaded library's take their place.
+  static std::optional<SharedLibrary> global_if_present(const std::string& name) {
+    if (::dlopen(name.c_str(), RTLD_LAZY | RTLD_GLOBAL) == nullptr) return std::nullopt;
+    return SharedLibrary(name, ::dlopen(nullptr, RTLD_LAZY));
+  }
+
   explicit SharedLibrary(const std::string& name) : SharedLibrary(name, std::nothrow) {
     if (handle_ == nullptr) throw InputError("cannot load {}: {}", name, ::dlerror());
   }
@@ -62,7 +68,8 @@ class SharedLibrary {
 
  private:
   SharedLibrary(const std::string& name, std::nothrow_t)
-      : name_(name), handle_(::dlopen(name.c_str(), RTLD_NOW)) {}
+      : SharedLibrary(name, ::dlopen(name.c_str(), RTLD_NOW)) {}
+  SharedLibrary(std::string name, void* handle) : name_(std::move(name)), handle_(handle) {}
 
   std::string name_;
   void* handle_;

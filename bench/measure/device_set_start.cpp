@@ -8,6 +8,7 @@
 #include "measure/backends/host_device.hpp"
 #include "measure/backends/worker.hpp"
 #include "measure/device_set.hpp"
+#include "runtime/mpi_world.hpp"
 
 namespace busgauge::measure {
 namespace {
@@ -30,22 +31,25 @@ struct ProcessOffer {
 BUSGAUGE_JSON(ProcessOffer, host, backend, devices, error)
 
 Backend choose_backend(const DeviceOptions& options, const runtime::Launch& launch) {
-  const Backend host = launch.launcher == runtime::Launcher::environment ? Backend::tcp : Backend::mpi;
-  if (options.backend == Backend::mpi) return host;
+  const auto host = [&] {
+    return launch.launcher != runtime::Launcher::environment && runtime::has_mpi() ? Backend::mpi
+                                                                                   : Backend::tcp;
+  };
+  if (options.backend == Backend::mpi) return host();
   if (options.backend) return *options.backend;
   const bool asks_for_gpu =
       options.share_gpu || !options.nccl_library.empty() || options.gpus_per_process > 1;
-  return asks_for_gpu || machine_has_gpu() ? Backend::nccl : host;
+  return asks_for_gpu || machine_has_gpu() ? Backend::nccl : host();
 }
 
 void require_usable_offers(std::span<const ProcessOffer> offers) {
   for (const ProcessOffer& offer : offers) {
     if (!offer.error.empty()) throw HostRefusal(offer.host, InputError("{}: {}", offer.host, offer.error));
     if (offer.backend != offers[0].backend) {
-      throw HostRefusal(
-          offer.backend == Backend::nccl ? offers[0].host : offer.host,
-          InputError("{} would measure with {} and {} with {}: has one of them no GPU? Choose with --backend",
-                     offers[0].host, offers[0].backend, offer.host, offer.backend));
+      throw HostRefusal(offer.backend == Backend::nccl ? offers[0].host : offer.host,
+                        InputError("{} would measure with {} and {} with {}: has one of them no GPU, or no "
+                                   "Open MPI? Choose with --backend",
+                                   offers[0].host, offers[0].backend, offer.host, offer.backend));
     }
   }
 }

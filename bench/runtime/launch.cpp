@@ -9,6 +9,7 @@
 #include "core/error.hpp"
 #include "core/settings.hpp"
 #include "core/units.hpp"
+#include "runtime/launcher_libraries.hpp"
 
 namespace busgauge::runtime {
 namespace {
@@ -16,6 +17,8 @@ namespace {
 constexpr std::size_t shortest_token = 8;
 
 bool launcher_sets(const char* name) { return environment_variable(name).has_value(); }
+
+bool master_is_given() { return launcher_sets("MASTER_ADDR") && launcher_sets("BUSGAUGE_TOKEN"); }
 
 std::string launch_variable(const char* name) {
   const auto value = environment_variable(name);
@@ -51,7 +54,10 @@ Launch launch_without_host() {
   if (slurm_step) return launch_from(Launcher::environment, "SLURM_PROCID", "SLURM_STEP_NUM_TASKS");
   // Left alone, each of MPICH's ranks would measure by itself.
   if (launcher_sets("PMI_SIZE")) return launch_from(Launcher::environment, "PMI_RANK", "PMI_SIZE");
-  // So would a container that was given all but its RANK.
+  // The pods of a Kubernetes Indexed Job. Without these variables, each measures its own node.
+  if (launcher_sets("JOB_COMPLETION_INDEX") && (launcher_sets("WORLD_SIZE") || launcher_sets("MASTER_ADDR")))
+    return launch_from(Launcher::environment, "JOB_COMPLETION_INDEX", "WORLD_SIZE");
+  // A container that was given all but its RANK must not measure by itself either.
   if (launcher_sets("MASTER_ADDR") && environment_variable("WORLD_SIZE").value_or("1") != "1")
     return launch_from(Launcher::environment, "RANK", "WORLD_SIZE");
   return {};
@@ -61,19 +67,26 @@ Launch launch_without_host() {
 
 Launch detect_launch() {
   Launch launch = launch_without_host();
+  // A container need not have the PMIx of the launcher outside it.
+  if (launch.launcher == Launcher::mpi && master_is_given() && !find_pmix())
+    launch.launcher = Launcher::environment;
   if (launch.launcher == Launcher::environment && launch.processes == 1) launch.launcher = Launcher::none;
   std::array<char, HOST_NAME_MAX + 1> host{};
   ::gethostname(host.data(), host.size() - 1);
-  launch.host = host.data();
+  launch.host = environment_variable("BUSGAUGE_HOST").value_or(host.data());
   return launch;
+}
+
+bool launcher_joins_output() {
+  return launcher_sets("OMPI_COMM_WORLD_SIZE") || launcher_sets("SLURM_STEP_NUM_TASKS") ||
+         launcher_sets("PMI_SIZE");
 }
 
 Master master_from_environment() {
   constexpr int highest_port = 65535;
   constexpr int highest_descriptor = 1 << 20;
   // PMI numbers the launcher's own tasks, which are not ours where a RANK has been set.
-  const bool given = launcher_sets("MASTER_ADDR") && launcher_sets("BUSGAUGE_TOKEN");
-  if (launcher_sets("PMI_FD") && !launcher_sets("RANK") && !given) {
+  if (launcher_sets("PMI_FD") && !launcher_sets("RANK") && !master_is_given()) {
     return {.store = LauncherStore::pmi,
             .descriptor = parse_count(launch_variable("PMI_FD"), "PMI_FD", highest_descriptor)};
   }

@@ -13,13 +13,16 @@ struct Launch {
   Launcher launcher = Launcher::none;
   int process = 0;
   int processes = 1;
-  std::string host;
+  std::string host;  // BUSGAUGE_HOST where the scheduler knows it by another name than its own
 };
 
-// Recognises torchrun, mpirun, srun, and MASTER_ADDR with RANK and WORLD_SIZE. A shell inside a Slurm
-// allocation is no launch. Throws InputError for a launch that cannot work, such as one that lacks a
-// variable.
+// Recognises torchrun, mpirun, srun, and MASTER_ADDR with WORLD_SIZE and RANK or JOB_COMPLETION_INDEX. A
+// shell inside a Slurm allocation is no launch. Throws InputError for a launch that cannot work, such as one
+// that lacks a variable.
 Launch detect_launch();
+
+// Whether the launcher joins the standard output of all its processes, as mpirun and srun do.
+bool launcher_joins_output();
 
 enum class LauncherStore { none, torchrun, pmi };
 

@@ -10,6 +10,9 @@
 
 namespace busgauge::runtime {
 
+// Whether this host has an Open MPI. Without one, the calls below that use it throw InputError.
+bool has_mpi();
+
 std::string mpi_error_text(int code);
 std::string mpi_library_version();  // "Open MPI v4.1.4"
 

@@ -1,10 +1,9 @@
 #include "runtime/rendezvous.hpp"
 
-#include <pmix.h>
-
 #include <algorithm>
 #include <array>
 #include <atomic>
+#include <cstdint>
 #include <cstdlib>
 #include <future>
 #include <thread>
@@ -12,6 +11,7 @@
 
 #include "core/error.hpp"
 #include "runtime/clock.hpp"
+#include "runtime/launcher_libraries.hpp"
 #include "runtime/launcher_store.hpp"
 #include "runtime/sockets.hpp"
 
@@ -163,25 +163,36 @@ constexpr Seconds lookup_limit{2};
 template <class Type>
 using Malloced = std::unique_ptr<Type, decltype(&std::free)>;
 
-void require_pmix(pmix_status_t status, const char* call) {
-  if (status != PMIX_SUCCESS)
-    throw RunError("the launcher failed in {}: {}", call, PMIx_Error_string(status));
+const pmix::Library& pmix_library() {
+  if (!find_pmix()) {
+    throw InputError(
+        "the launcher connects its ranks through PMIx, but neither libpmix.so.2 nor Open MPI was found here. "
+        "Add "
+        "the folder of one to LD_LIBRARY_PATH, or use srun --mpi=pmi2, or give every rank MASTER_ADDR, "
+        "MASTER_PORT and the same BUSGAUGE_TOKEN");
+  }
+  return *find_pmix();
 }
 
-// PMIx's convenience macros expand to functions that differ between its versions, so structures are filled
-// by hand: one binary then runs with PMIx 4 and 5.
-void set_pmix_key(pmix_key_t& key, const std::string& name) { name.copy(key, PMIX_MAX_KEYLEN); }
+void require_pmix(pmix::Status status, const char* call) {
+  if (status != pmix::success)
+    throw RunError("the launcher failed in {}: {}", call, pmix_library().error_string(status));
+}
 
-pmix_value_t pmix_text(std::string& text) { return {.type = PMIX_STRING, .data = {.string = text.data()}}; }
+void set_pmix_key(pmix::Key& key, const std::string& name) { name.copy(key.data(), key.size() - 1); }
 
-pmix_info_t pmix_flag(const char* name) {
-  pmix_info_t flag{.value = {.type = PMIX_BOOL, .data = {.flag = true}}};
+pmix::Value pmix_text(std::string& text) {
+  return {.type = pmix::string_type, .data = {.string = text.data()}};
+}
+
+pmix::Info pmix_flag(const char* name) {
+  pmix::Info flag{.value = {.type = pmix::bool_type, .data = {.flag = true}}};
   set_pmix_key(flag.key, name);
   return flag;
 }
 
-std::string take_pmix_text(pmix_value_t* value) {
-  const Malloced<pmix_value_t> owner(value, std::free);
+std::string take_pmix_text(pmix::Value* value) {
+  const Malloced<pmix::Value> owner(value, std::free);
   return Malloced<char>(value->data.string, std::free).get();
 }
 
@@ -189,30 +200,30 @@ class PmixRendezvous : public Rendezvous {
  public:
   explicit PmixRendezvous(ConnectionManager& channel) : channel_(channel) {}
   ~PmixRendezvous() override {
-    if (connected_) PMIx_Finalize(nullptr, 0);
+    if (connected_) pmix_.finalize(nullptr, 0);
   }
 
   // A fence is quick and every launcher has it, but it cannot say who is missing. So a process that is kept
   // waiting also publishes its endpoint.
   std::optional<Finding> exchange_endpoints() override {
-    require_pmix(PMIx_Init(&self_, nullptr, 0), "PMIx_Init");
+    require_pmix(pmix_.init(&self_, nullptr, 0), "PMIx_Init");
     connected_ = true;
     std::string endpoint = json_text(Json(channel_.endpoints().at(channel_.launch().process)));
-    pmix_value_t value = pmix_text(endpoint);
-    require_pmix(PMIx_Put(PMIX_GLOBAL, pmix_endpoint_key, &value), "PMIx_Put");
-    require_pmix(PMIx_Commit(), "PMIx_Commit");
-    std::future<pmix_status_t> fence = start_fence();
+    pmix::Value value = pmix_text(endpoint);
+    require_pmix(pmix_.put(pmix::global_scope, pmix_endpoint_key, &value), "PMIx_Put");
+    require_pmix(pmix_.commit(), "PMIx_Commit");
+    std::future<pmix::Status> fence = start_fence();
     if (fence.wait_for(prompt_fence) != std::future_status::ready) {
-      pmix_info_t published{.value = value};
+      pmix::Info published{.value = value};
       set_pmix_key(published.key, published_key(channel_.launch().process));
-      published_ = PMIx_Publish(&published, 1) == PMIX_SUCCESS;
+      published_ = pmix_.publish(&published, 1) == pmix::success;
     }
     // A launcher fails the fence when a process dies, or at a time limit of its own.
-    if (const pmix_status_t status = fence.get(); status != PMIX_SUCCESS) {
+    if (const pmix::Status status = fence.get(); status != pmix::success) {
       return Finding{Code::pmix_fence_failed,
                      Severity::warning,
                      Subject::of_part("launcher"),
-                     {{"error", ForeignText{PMIx_Error_string(status)}}}};
+                     {{"error", ForeignText{pmix_.error_string(status)}}}};
     }
     channel_.add_endpoints(fenced_endpoints());
     return std::nullopt;
@@ -243,15 +254,17 @@ class PmixRendezvous : public Rendezvous {
 
  private:
   std::string published_key(int process) const {
-    return fmt::format("{}.{}.{}", pmix_endpoint_key, self_.nspace, process);
+    return fmt::format("{}.{}.{}", pmix_endpoint_key, self_.name_space.data(), process);
   }
 
   // The published endpoint, or nothing. One key per call: launchers differ in how they answer for some of
   // several.
   std::future<std::string> look_up(int process) const {
     using Promise = std::promise<std::string>;
-    const auto finish = [](pmix_status_t status, pmix_pdata_t* found, std::size_t count, void* context) {
-      const bool has_endpoint = status == PMIX_SUCCESS && count == 1 && found->value.type == PMIX_STRING;
+    const auto finish = [](pmix::Status status, pmix::PublishedData* found, std::size_t count,
+                           void* context) {
+      const bool has_endpoint =
+          status == pmix::success && count == 1 && found->value.type == pmix::string_type;
       std::unique_ptr<Promise>(static_cast<Promise*>(context))
           ->set_value(has_endpoint ? found->value.data.string : "");
     };
@@ -259,26 +272,26 @@ class PmixRendezvous : public Rendezvous {
     std::future<std::string> endpoint = promise->get_future();
     std::string key = published_key(process);
     std::array<char*, 2> keys{key.data(), nullptr};
-    require_pmix(PMIx_Lookup_nb(keys.data(), nullptr, 0, finish, promise.release()), "PMIx_Lookup_nb");
+    require_pmix(pmix_.lookup_nb(keys.data(), nullptr, 0, finish, promise.release()), "PMIx_Lookup_nb");
     return endpoint;
   }
 
-  std::future<pmix_status_t> start_fence() {
-    const auto finish = [](pmix_status_t status, void* promise) {
-      static_cast<std::promise<pmix_status_t>*>(promise)->set_value(status);
+  std::future<pmix::Status> start_fence() {
+    const auto finish = [](pmix::Status status, void* promise) {
+      static_cast<std::promise<pmix::Status>*>(promise)->set_value(status);
     };
-    std::future<pmix_status_t> fence = fenced_.get_future();
-    require_pmix(PMIx_Fence_nb(nullptr, 0, &collect_, 1, finish, &fenced_), "PMIx_Fence_nb");
+    std::future<pmix::Status> fence = fenced_.get_future();
+    require_pmix(pmix_.fence_nb(nullptr, 0, &collect_, 1, finish, &fenced_), "PMIx_Fence_nb");
     return fence;
   }
 
   Endpoints fenced_endpoints() const {
     Endpoints endpoints;
-    pmix_proc_t other = self_;
+    pmix::Process other = self_;
     for (int process = 0; process < channel_.launch().processes; ++process) {
-      other.rank = static_cast<pmix_rank_t>(process);
-      pmix_value_t* value = nullptr;
-      require_pmix(PMIx_Get(&other, pmix_endpoint_key, nullptr, 0, &value), "PMIx_Get");
+      other.rank = static_cast<std::uint32_t>(process);
+      pmix::Value* value = nullptr;
+      require_pmix(pmix_.get(&other, pmix_endpoint_key, nullptr, 0, &value), "PMIx_Get");
       endpoints[process] = Json::parse(take_pmix_text(value)).get<Endpoint>();
     }
     return endpoints;
@@ -287,17 +300,20 @@ class PmixRendezvous : public Rendezvous {
   // From the launcher's map of the job, or empty. PMIx 4.2 deadlocks if this has to ask its server about a
   // missing process, as PMIx_Resolve_peers does and a PMIx_Get that is not optional.
   std::string launched_host(int process) const {
-    pmix_proc_t other = self_;
-    other.rank = static_cast<pmix_rank_t>(process);
-    const pmix_info_t optional = pmix_flag(PMIX_OPTIONAL);
-    pmix_value_t* value = nullptr;
-    return PMIx_Get(&other, PMIX_HOSTNAME, &optional, 1, &value) == PMIX_SUCCESS ? take_pmix_text(value) : "";
+    pmix::Process other = self_;
+    other.rank = static_cast<std::uint32_t>(process);
+    const pmix::Info optional = pmix_flag(pmix::optional_key);
+    pmix::Value* value = nullptr;
+    return pmix_.get(&other, pmix::hostname_key, &optional, 1, &value) == pmix::success
+               ? take_pmix_text(value)
+               : "";
   }
 
   ConnectionManager& channel_;
-  pmix_proc_t self_{};
-  pmix_info_t collect_ = pmix_flag(PMIX_COLLECT_DATA);
-  std::promise<pmix_status_t> fenced_;
+  const pmix::Library& pmix_ = pmix_library();
+  pmix::Process self_;
+  pmix::Info collect_ = pmix_flag(pmix::collect_data_key);
+  std::promise<pmix::Status> fenced_;
   bool connected_ = false;
   std::atomic<bool> published_ = false;
 };

@@ -83,7 +83,7 @@ TEST(Architecture, IncludesPointOneWay) {
           const std::string included = line.substr(10, line.find('/') - 10);
           EXPECT_TRUE(included == layer || allowed.contains(included)) << entry.path() << ": " << line;
         }
-        EXPECT_FALSE(line == "#include <mpi.h>" && layer != "measure" && layer != "runtime") << entry.path();
+        EXPECT_FALSE(line == "#include <mpi.h>" || line == "#include <pmix.h>") << entry.path();
         EXPECT_FALSE(line.starts_with("#include <cuda") && layer != "gpu") << entry.path();
         EXPECT_FALSE(line == "#include <fstream>" && (layer == "model" || layer == "analysis"))
             << entry.path();

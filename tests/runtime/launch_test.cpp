@@ -47,6 +47,11 @@ TEST(LaunchDetection, KnowsEachLauncher) {
       {"TORCHELASTIC_RUN_ID=none RANK=9 WORLD_SIZE=16 SLURM_STEP_NUM_TASKS=2 PMIX_RANK=1",
        "environment 9/16"},
       {"PMI_RANK=1 PMI_SIZE=2", "environment 1/2"},
+      {"JOB_COMPLETION_INDEX=2 WORLD_SIZE=4", "environment 2/4"},
+      {"JOB_COMPLETION_INDEX=2 RANK=1 WORLD_SIZE=4", "environment 1/4"},
+      {"JOB_COMPLETION_INDEX=2", "none 0/1"},
+      {"JOB_COMPLETION_INDEX=4 WORLD_SIZE=4", "JOB_COMPLETION_INDEX"},
+      {"JOB_COMPLETION_INDEX=0 MASTER_ADDR=head", "WORLD_SIZE is not set"},
       {"RANK=3 WORLD_SIZE=3", "RANK"},
       {"RANK=0 WORLD_SIZE=two", "WORLD_SIZE"},
       {"RANK=0 MASTER_ADDR=head", "WORLD_SIZE is not set"}};

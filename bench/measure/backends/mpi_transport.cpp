@@ -1,31 +1,34 @@
-#include <mpi.h>
-
 #include <algorithm>
+#include <array>
 
 #include "measure/backends/host_device.hpp"
+#include "runtime/mpi_library.hpp"
 #include "runtime/mpi_world.hpp"
 
 namespace busgauge::measure {
 namespace {
 
+using runtime::MpiLibrary;
+
 // MPI hands a user's reduction no context, and only the main thread calls MPI.
 Operation operation_in_progress;
 
-void reduce_for_mpi(void* part, void* total, int* count, MPI_Datatype* /*type*/) {
+void reduce_for_mpi(void* part, void* total, int* count, MpiLibrary::Datatype* /*type*/) {
   reduce_into(static_cast<std::byte*>(total), static_cast<const std::byte*>(part), *count,
               operation_in_progress.type, operation_in_progress.reduction);
 }
 
 // Floating types that MPI lacks travel as unsigned integers of their width.
-MPI_Datatype mpi_type_of(DataType type) {
-  const std::array<MPI_Datatype, enum_names<DataType>.size()> types{
-      MPI_INT8_T,   MPI_UINT8_T, MPI_INT32_T, MPI_UINT32_T, MPI_INT64_T, MPI_UINT64_T,
-      MPI_UINT16_T, MPI_FLOAT,   MPI_DOUBLE,  MPI_UINT16_T, MPI_UINT8_T, MPI_UINT8_T};
+MpiLibrary::Datatype mpi_type_of(DataType type) {
+  const MpiLibrary& mpi = runtime::mpi_library();
+  const std::array<MpiLibrary::Datatype, enum_names<DataType>.size()> types{
+      mpi.int8,   mpi.uint8, mpi.int32, mpi.uint32, mpi.int64, mpi.uint64,
+      mpi.uint16, mpi.fp32,  mpi.fp64,  mpi.uint16, mpi.uint8, mpi.uint8};
   return types[static_cast<std::size_t>(type)];
 }
 
 void check_mpi(int status, std::string_view what) {
-  if (status == MPI_SUCCESS) return;
+  if (status == MpiLibrary::success) return;
   throw RunError("{} failed: {}", what, runtime::mpi_error_text(status));
 }
 
@@ -41,20 +44,20 @@ class MpiTransport final : public HostTransport {
 
   void connect(const Membership& membership) override {
     const int size = static_cast<int>(membership.members.size());
-    MPI_Group world = MPI_GROUP_NULL;
-    MPI_Group group = MPI_GROUP_NULL;
-    MPI_Comm_group(MPI_COMM_WORLD, &world);
-    MPI_Group_incl(world, size, membership.members.data(), &group);
+    MpiLibrary::Group world = nullptr;
+    MpiLibrary::Group group = nullptr;
+    mpi_.comm_group(mpi_.world, &world);
+    mpi_.group_incl(world, size, membership.members.data(), &group);
     Link link{.rank = membership.rank, .counts = std::vector<int>(size)};
-    check_mpi(MPI_Comm_create_group(MPI_COMM_WORLD, group, 0, &link.handle), "MPI_Comm_create_group");
-    MPI_Comm_set_errhandler(link.handle, MPI_ERRORS_RETURN);
-    MPI_Group_free(&group);
-    MPI_Group_free(&world);
+    check_mpi(mpi_.comm_create_group(mpi_.world, group, 0, &link.handle), "MPI_Comm_create_group");
+    mpi_.comm_set_errhandler(link.handle, mpi_.errors_return);
+    mpi_.group_free(&group);
+    mpi_.group_free(&world);
     links_[membership.communicator] = std::move(link);
   }
 
   void disconnect(CommunicatorId communicator) override {
-    MPI_Comm_free(&links_.at(communicator).handle);
+    mpi_.comm_free(&links_.at(communicator).handle);
     links_.erase(communicator);
   }
 
@@ -64,15 +67,15 @@ class MpiTransport final : public HostTransport {
 
  private:
   struct Link {
-    MPI_Comm handle = MPI_COMM_NULL;
+    MpiLibrary::Comm handle = nullptr;
     int rank = 0;
     std::vector<int> counts;  // one a rank
   };
 
-  MPI_Op mpi_reduction(const Operation& operation) {
+  MpiLibrary::Op mpi_reduction(const Operation& operation) {
     const bool native = operation.type == DataType::fp32 || operation.type == DataType::fp64;
-    if (native && operation.reduction == Reduction::sum) return MPI_SUM;
-    if (own_reduction_ == MPI_OP_NULL) MPI_Op_create(reduce_for_mpi, 1, &own_reduction_);
+    if (native && operation.reduction == Reduction::sum) return mpi_.sum;
+    if (own_reduction_ == nullptr) mpi_.op_create(reduce_for_mpi, 1, &own_reduction_);
     operation_in_progress = operation;
     return own_reduction_;
   }
@@ -81,30 +84,30 @@ class MpiTransport final : public HostTransport {
     const Operation& operation = transfer.operation;
     const int count = static_cast<int>(transfer.shape.count);
     const int ranks = static_cast<int>(link.counts.size());
-    MPI_Datatype type = mpi_type_of(operation.type);
-    const void* const send = operation.in_place ? MPI_IN_PLACE : transfer.send;
+    MpiLibrary::Datatype type = mpi_type_of(operation.type);
+    const void* const send = operation.in_place ? MpiLibrary::in_place() : transfer.send;
     std::byte* const receive = transfer.receive;
     const bool is_root = link.rank == operation.root;
     switch (operation.collective) {
       case Collective::all_reduce:
-        return MPI_Allreduce(send, receive, count, type, mpi_reduction(operation), link.handle);
+        return mpi_.allreduce(send, receive, count, type, mpi_reduction(operation), link.handle);
       case Collective::all_gather:
-        return MPI_Allgather(send, count, type, receive, count, type, link.handle);
+        return mpi_.allgather(send, count, type, receive, count, type, link.handle);
       case Collective::reduce_scatter:
         return reduce_scatter(transfer, link);
       case Collective::all_to_all:
-        return MPI_Alltoall(send, count, type, receive, count, type, link.handle);
+        return mpi_.alltoall(send, count, type, receive, count, type, link.handle);
       case Collective::broadcast:
         if (is_root && !operation.in_place) std::copy_n(transfer.send, transfer.shape.bytes, receive);
-        return MPI_Bcast(receive, count, type, operation.root, link.handle);
+        return mpi_.bcast(receive, count, type, operation.root, link.handle);
       case Collective::reduce:
-        return MPI_Reduce(is_root ? send : transfer.send, is_root ? receive : nullptr, count, type,
-                          mpi_reduction(operation), operation.root, link.handle);
+        return mpi_.reduce(is_root ? send : transfer.send, is_root ? receive : nullptr, count, type,
+                           mpi_reduction(operation), operation.root, link.handle);
       case Collective::sendrecv:
-        return MPI_Sendrecv(send, count, type, (link.rank + 1) % ranks, 0, receive, count, type,
-                            (link.rank + ranks - 1) % ranks, 0, link.handle, MPI_STATUS_IGNORE);
+        return mpi_.sendrecv(send, count, type, (link.rank + 1) % ranks, 0, receive, count, type,
+                             (link.rank + ranks - 1) % ranks, 0, link.handle, nullptr);
     }
-    return MPI_ERR_ARG;
+    throw RunError("MPI has no {}", operation.collective);
   }
 
   // Open MPI has a ring for this call but not for MPI_Reduce_scatter_block.
@@ -114,15 +117,16 @@ class MpiTransport final : public HostTransport {
     const Bytes chunk = transfer.shape.receive_bytes;
     // In place, MPI leaves the result at the start of the buffer and NCCL in the rank's own chunk.
     std::byte* const result = operation.in_place ? transfer.receive - link.rank * chunk : transfer.receive;
-    const int status =
-        MPI_Reduce_scatter(operation.in_place ? MPI_IN_PLACE : transfer.send, result, link.counts.data(),
-                           mpi_type_of(operation.type), mpi_reduction(operation), link.handle);
+    const int status = mpi_.reduce_scatter(operation.in_place ? MpiLibrary::in_place() : transfer.send,
+                                           result, link.counts.data(), mpi_type_of(operation.type),
+                                           mpi_reduction(operation), link.handle);
     if (result != transfer.receive) std::copy_n(result, chunk, transfer.receive);
     return status;
   }
 
+  const MpiLibrary& mpi_ = runtime::mpi_library();
   std::map<CommunicatorId, Link> links_;
-  MPI_Op own_reduction_ = MPI_OP_NULL;
+  MpiLibrary::Op own_reduction_ = nullptr;
 };
 
 }  // namespace
