@@ -6,6 +6,7 @@
 #include <thread>
 
 #include "cli/command.hpp"
+#include "measure/backends/pip_nccl.hpp"
 #include "report/run_report.hpp"
 #include "report/wording/wording.hpp"
 
@@ -15,6 +16,8 @@ namespace {
 // A run among several gets its variation's value in its file name.
 measure::Destination destination_for(measure::Destination destination, const Environment& variation) {
   if (destination.path.empty()) return destination;
+  if (destination.stream && !variation.empty())
+    throw InputError("--try writes one result for each value, so --out needs a file name and not -");
   std::string stem = destination.path.stem();
   for (auto [name, value] : variation) {
     std::ranges::replace_if(
@@ -28,13 +31,25 @@ measure::Destination destination_for(measure::Destination destination, const Env
 void create_result_file(measure::Recorder& recorder, runtime::ControlGroup& control) {
   std::string error;
   try {
-    if (control.process() == 0) recorder.create_file();
+    if (const auto reason = control.process() == 0 ? recorder.create_file() : std::nullopt) {
+      print_message(fmt::format(
+          "busgauge: {}. The report follows, but no result file is kept; for one, give --out FILE or --out -",
+          *reason));
+    }
   } catch (const std::runtime_error& refusal) {
     error = refusal.what();
   }
   const auto [path, first_error] = runtime::exchange(control, std::pair(recorder.run().label, error)).front();
   if (!first_error.empty()) throw InputError("{}", first_error);
   recorder.set_path(path);
+}
+
+// It is not the NCCL that nccl-tests would load in the same shell.
+void name_pip_nccl(const Run& run) {
+  if (!run.versions.contains("nccl_from")) return;
+  print_message(fmt::format("busgauge: measuring {}'s NCCL {}, {}; --nccl chooses another",
+                            run.versions.at("nccl_from"), run.versions.at("nccl"),
+                            measure::find_pip_nccl()->library.string()));
 }
 
 // The driver takes seconds to clear up a dead worker, and only then does its own rank learn of the death.
@@ -72,6 +87,7 @@ class RunSeries {
       device_set_->on_failure([&](const measure::RankFailure& failure) { end_job(session, failure); });
       measure::RunContext context{session, *device_set_, recorders_[i], progress, report::wording_of};
       measure::prepare_run(context, request_.plan, options_[i]);
+      if (i == 0 && launch_.process == 0) name_pip_nccl(context.recorder.run());
       create_result_file(context.recorder, session.control());
       measure(context, request_.plan);
       device_set_->dismiss();
@@ -142,12 +158,17 @@ ExitStatus run_session(const RunRequest& request, const std::function<void(std::
 measure::Destination read_destination(const Arguments& arguments) {
   const auto path = arguments.one(out_option.name);
   if (path && path->empty()) throw InputError("--out needs a file name");
-  return path ? measure::Destination{*path} : measure::Destination::automatic();
+  if (path != "-") return path ? measure::Destination{*path} : measure::Destination::automatic();
+  measure::Destination destination = measure::Destination::standard_output();
+  destination.stream_is_shared = runtime::launcher_joins_output();
+  return destination;
 }
 
 std::vector<Option> device_flags() {
   return {{"--backend", "NAME", "auto (NCCL where there is a GPU), nccl, or host memory over mpi or tcp"},
-          {"--nccl", "LIBRARY", "The libnccl.so to measure, such as the one that PyTorch bundles"},
+          {"--nccl", "LIBRARY",
+           "The libnccl.so to measure. Default: PyTorch's if pip installed busgauge beside it, else the "
+           "system's"},
           {"--share-gpu", "", "Let ranks share a GPU, for testing; the result says so", Arity::flag},
           {"--gpus-per-process", "N", "Default: one under a launcher, all without"},
           {"--may-differ", "LIST", "NCCL settings that may differ from rank to rank"},

@@ -32,8 +32,10 @@ ExitStatus run_session(
     const RunRequest& request, const std::function<void(std::span<const Run>)>& present,
     const std::function<void(measure::RunContext&, const measure::Plan&)>& measure = measure::measure_plan);
 
-inline const Option out_option{
-    "--out", "FILE", "The result file, which must not exist yet; default: a new one in results/runs/"};
+inline const Option out_option{"--out", "FILE",
+                               "The result file, which must not exist yet, or - for standard output. "
+                               "Default: a new one in results/runs/"};
+// With "--out -", reports go to standard error from this call on.
 measure::Destination read_destination(const Arguments& arguments);
 
 // The flags that run, doctor and replay share.

@@ -21,8 +21,12 @@ class ResultWriter {
   // Creates the file and writes what `run` holds so far. InputError if the file exists or cannot be made.
   ResultWriter(const std::filesystem::path& path, const Run& run, WordFinding word);
 
+  // The same on an open stream, such as standard output, which errors call `name`.
+  ResultWriter(std::filesystem::path name, Descriptor stream, const Run& run, WordFinding word);
+
   // Opens the file of a run that another process began, to add findings. RunError if there is none.
   static ResultWriter reopen(const std::filesystem::path& path, WordFinding word);
+  static ResultWriter reopen(std::filesystem::path name, Descriptor stream, WordFinding word);
 
   // Replaces the backend, sharing, start time, versions, settings, topology and ranks with those of `run`.
   void update_setup(const Run& run);

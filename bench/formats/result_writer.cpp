@@ -91,22 +91,26 @@ Json describe_points(const Point& point) {
   return record;
 }
 
+Descriptor create_new_file(const std::filesystem::path& path) {
+  Descriptor file(::open(path.c_str(), O_WRONLY | O_APPEND | O_CREAT | O_EXCL | O_CLOEXEC, result_file_mode));
+  if (file) return file;
+  const int cause = errno;
+  if (cause == EEXIST) throw InputError("{} exists, and a result is never overwritten", path.string());
+  const std::string message = fmt::format("cannot create {}: {}", path.string(), std::strerror(cause));
+  if (cause == ENOSPC || cause == EDQUOT) throw RunError("{}", message);
+  throw InputError("{}", message);
+}
+
 }  // namespace
 
 ResultWriter::ResultWriter(std::filesystem::path path, Descriptor file, WordFinding word)
     : path_(std::move(path)), word_(word), file_(std::move(file)) {}
 
 ResultWriter::ResultWriter(const std::filesystem::path& path, const Run& run, WordFinding word)
-    : path_(path),
-      word_(word),
-      file_(::open(path.c_str(), O_WRONLY | O_APPEND | O_CREAT | O_EXCL | O_CLOEXEC, result_file_mode)) {
-  if (!file_) {
-    const int cause = errno;
-    if (cause == EEXIST) throw InputError("{} exists, and a result is never overwritten", path.string());
-    const std::string message = fmt::format("cannot create {}: {}", path.string(), std::strerror(cause));
-    if (cause == ENOSPC || cause == EDQUOT) throw RunError("{}", message);
-    throw InputError("{}", message);
-  }
+    : ResultWriter(path, create_new_file(path), run, word) {}
+
+ResultWriter::ResultWriter(std::filesystem::path name, Descriptor stream, const Run& run, WordFinding word)
+    : ResultWriter(std::move(name), std::move(stream), word) {
   append(record_line(
              {{"format_version", result_format_version}, {"record", "header"}, {"program", "busgauge"}}) +
          setup_line(run));
@@ -121,7 +125,11 @@ ResultWriter::ResultWriter(const std::filesystem::path& path, const Run& run, Wo
 ResultWriter ResultWriter::reopen(const std::filesystem::path& path, WordFinding word) {
   Descriptor file(::open(path.c_str(), O_WRONLY | O_APPEND | O_CLOEXEC));
   if (!file) throw RunError("cannot add to {}: {}", path.string(), std::strerror(errno));
-  ResultWriter writer(path, std::move(file), word);
+  return reopen(path, std::move(file), word);
+}
+
+ResultWriter ResultWriter::reopen(std::filesystem::path name, Descriptor stream, WordFinding word) {
+  ResultWriter writer(std::move(name), std::move(stream), word);
   // The first writer may have died inside a line. This ends that line, and tells the reader to pass over it.
   writer.append('\n' + record_line({{"record", "reopened"}}));
   return writer;
@@ -215,8 +223,8 @@ void ResultWriter::add_stall(const Stall& stall) { append(stall_line(stall)); }
 
 void ResultWriter::finish(Seconds duration) {
   append(record_line({{"record", "end"}, {"duration_s", duration}}));
-  // A network file system reports a full disk only now.
-  if (::fdatasync(file_.get()) != 0)
+  // A network file system reports a full disk only now. A pipe or a terminal has nothing to wait for.
+  if (::fdatasync(file_.get()) != 0 && errno != EINVAL)
     throw RunError("cannot write {}: {}", path_.string(), std::strerror(errno));
 }
 

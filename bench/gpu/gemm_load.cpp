@@ -1,6 +1,7 @@
 #include "gpu/gemm_load.hpp"
 
 #include <cmath>
+#include <vector>
 
 #include "core/batch_layout.hpp"
 #include "kernels/pattern_kernels.hpp"
@@ -21,21 +22,39 @@ void check_cublas(cublasStatus_t status) {
     throw RunError("cuBLASLt failed with status {}", static_cast<int>(status));
 }
 
+// Each version brings its own CUDA runtime, so it need not be this program's.
+SharedLibrary load_cublas(const std::filesystem::path& nccl_library) {
+  const std::filesystem::path packages = nccl_library.parent_path() / "../..";  // site-packages/nvidia
+  const std::vector<std::filesystem::path> names{
+      packages / "cublas/lib/libcublasLt.so.12", packages / "cu13/lib/libcublasLt.so.13",
+      fmt::format("libcublasLt.so.{}", CUBLAS_VER_MAJOR), "libcublasLt.so.12", "libcublasLt.so.13"};
+  for (const std::filesystem::path& name : names) {
+    if (const auto library = SharedLibrary::if_present(name)) return *library;
+  }
+  throw InputError(
+      "matrix products need libcublasLt.so.12 or .13, and neither was found. Add its folder to "
+      "LD_LIBRARY_PATH");
+}
+
 }  // namespace
 
 #define BUSGAUGE_CUBLAS(symbol) library_.require<decltype(symbol)>(#symbol)
 
-GemmLoad::GemmLoad(cudaStream_t stream)
-    : library_(fmt::format("libcublasLt.so.{}", CUBLAS_VER_MAJOR)),
+GemmLoad::GemmLoad(cudaStream_t stream, const std::filesystem::path& nccl_library)
+    : library_(load_cublas(nccl_library)),
       multiply_(BUSGAUGE_CUBLAS(cublasLtMatmul)),
       memory_(allocate_on_device(4 * matrix_bytes)) {  // two inputs, the output and a workspace
   cublasLtHandle_t handle = nullptr;
   check_cublas(BUSGAUGE_CUBLAS(cublasLtCreate)(&handle));
   handle_.reset(handle, BUSGAUGE_CUBLAS(cublasLtDestroy));
-  check_cublas(
-      BUSGAUGE_CUBLAS(cublasLtMatmulDescInit_internal)(&gemm_, sizeof gemm_, CUBLAS_COMPUTE_32F, CUDA_R_32F));
-  check_cublas(BUSGAUGE_CUBLAS(cublasLtMatrixLayoutInit_internal)(&square_, sizeof square_, CUDA_R_16BF,
-                                                                  matrix_side, matrix_side, matrix_side));
+  // The library allocates these, since their sizes depend on its version.
+  cublasLtMatmulDesc_t gemm = nullptr;
+  check_cublas(BUSGAUGE_CUBLAS(cublasLtMatmulDescCreate)(&gemm, CUBLAS_COMPUTE_32F, CUDA_R_32F));
+  gemm_.reset(gemm, BUSGAUGE_CUBLAS(cublasLtMatmulDescDestroy));
+  cublasLtMatrixLayout_t square = nullptr;
+  check_cublas(BUSGAUGE_CUBLAS(cublasLtMatrixLayoutCreate)(&square, CUDA_R_16BF, matrix_side, matrix_side,
+                                                           matrix_side));
+  square_.reset(square, BUSGAUGE_CUBLAS(cublasLtMatrixLayoutDestroy));
 
   // Random inputs: zeros draw less power and run faster than training does.
   const BatchLayout inputs =
@@ -71,9 +90,9 @@ void GemmLoad::enqueue_gemms(long count, cudaStream_t stream) {
   const float zero = 0;
   const auto matrix = [&](int index) { return memory_.get() + index * matrix_vectors; };
   for (long i = 0; i < count; ++i) {
-    check_cublas(multiply_(handle_.get(), &gemm_, &one, matrix(0), &square_, matrix(1), &square_, &zero,
-                           matrix(2), &square_, matrix(2), &square_, nullptr, matrix(3), matrix_bytes,
-                           stream));
+    check_cublas(multiply_(handle_.get(), gemm_.get(), &one, matrix(0), square_.get(), matrix(1),
+                           square_.get(), &zero, matrix(2), square_.get(), matrix(2), square_.get(), nullptr,
+                           matrix(3), matrix_bytes, stream));
   }
 }
 

@@ -2,6 +2,9 @@
 
 #include <cublasLt.h>
 
+#include <filesystem>
+#include <memory>
+
 #include "core/handles.hpp"
 #include "gpu/cuda.hpp"
 
@@ -10,7 +13,8 @@ namespace busgauge::gpu {
 // bf16 matrix GEMMs, which stand in for a layer's compute. cuBLASLt is large, so it is loaded only here.
 class GemmLoad {
  public:
-  explicit GemmLoad(cudaStream_t stream);
+  // cuBLASLt is looked for beside an NCCL that pip installed, and then by the dynamic linker.
+  GemmLoad(cudaStream_t stream, const std::filesystem::path& nccl_library);
 
   // Measures a GEMM's sustained time. Needed before enqueue().
   void calibrate(cudaStream_t stream);
@@ -24,8 +28,8 @@ class GemmLoad {
   SharedLibrary library_;
   decltype(&cublasLtMatmul) multiply_;
   std::shared_ptr<cublasLtContext> handle_;
-  cublasLtMatmulDescOpaque_t gemm_{};
-  cublasLtMatrixLayoutOpaque_t square_{};
+  std::shared_ptr<cublasLtMatmulDescOpaque_t> gemm_;
+  std::shared_ptr<cublasLtMatrixLayoutOpaque_t> square_;
   DeviceMemory memory_;
   Seconds gemm_time_{};
   Seconds carried_{};

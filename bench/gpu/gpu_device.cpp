@@ -174,7 +174,7 @@ class GpuDevice final : public Device {
 
   // All ranks at once, as they will compute: they may share a power supply, or even the GPU.
   void calibrate_load(Communicator& everyone) {
-    load_.emplace(stream_.get());
+    load_.emplace(stream_.get(), nccl_.path());
     everyone.barrier(stream_.get());
     load_->calibrate(stream_.get());
   }
@@ -182,7 +182,7 @@ class GpuDevice final : public Device {
   void enqueue_load(Seconds duration) {
     if (!load_stream_) load_stream_ = make_stream();
     // Without a barrier, since the communicator's other ranks may have calibrated in an earlier round.
-    if (!load_) load_.emplace(stream_.get()).calibrate(stream_.get());
+    if (!load_) load_.emplace(stream_.get(), nccl_.path()).calibrate(stream_.get());
     load_->enqueue(duration, load_stream_.get());
   }
 

@@ -15,10 +15,16 @@ constexpr int first_with_fp8 = NCCL_VERSION(2, 24, 0);
 constexpr int first_fp8_gpu = 90;
 constexpr int first_with_shared_gpus = NCCL_VERSION(2, 30, 0);
 
+SharedLibrary load_nccl(const std::string& path) {
+  if (!path.empty()) return SharedLibrary(std::filesystem::absolute(path));
+  if (const auto library = SharedLibrary::if_present("libnccl.so.2")) return *library;
+  throw InputError("cannot load NCCL: {}. Add its folder to LD_LIBRARY_PATH, or name the file with --nccl",
+                   ::dlerror());
+}
+
 }  // namespace
 
-NcclLibrary::NcclLibrary(const std::string& path)
-    : library_(path.empty() ? "libnccl.so.2" : std::filesystem::absolute(path).string()) {
+NcclLibrary::NcclLibrary(const std::string& path) : library_(load_nccl(path)) {
   check(get_version(&version_), "reading its version");
   if (version_ < oldest_nccl)
     throw InputError("{} is NCCL {}; 2.18 or later is needed", this->path(), version());

@@ -19,7 +19,7 @@ namespace busgauge::measure {
 
 struct DeviceOptions {
   std::optional<Backend> backend;  // empty: NCCL where there is a GPU, else host memory
-  std::string nccl_library;        // empty: the one that the dynamic linker finds
+  std::string nccl_library;        // empty: that of pip's environment, else the dynamic linker's
   bool share_gpu = false;
   int gpus_per_process = 0;             // 0: one under a launcher, all that are visible without
   std::optional<int> first_gpu;         // empty: by the process's position on its host

@@ -1,6 +1,8 @@
 #include "measure/recorder.hpp"
 
+#include <fcntl.h>
 #include <fmt/chrono.h>
+#include <unistd.h>
 
 #include "core/lists.hpp"
 
@@ -9,10 +11,24 @@ namespace {
 
 constexpr Seconds save_interval{3};
 
+Descriptor duplicate_of(const Descriptor& stream) {
+  return Descriptor(::fcntl(stream.get(), F_DUPFD_CLOEXEC, 0));
+}
+
 }  // namespace
 
 Destination Destination::automatic() {
-  return {fmt::format("results/runs/{:%Y%m%d-%H%M%S}.jsonl", fmt::gmtime(std::time(nullptr))), true};
+  return {.path = fmt::format("results/runs/{:%Y%m%d-%H%M%S}.jsonl", fmt::gmtime(std::time(nullptr))),
+          .numbered = true,
+          .optional = true};
+}
+
+Destination Destination::standard_output() {
+  auto stream =
+      std::make_shared<const Descriptor>(::fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, STDERR_FILENO + 1));
+  if (!*stream) throw InputError("--out - needs a standard output, and it is closed");
+  ::dup2(STDERR_FILENO, STDOUT_FILENO);
+  return {.path = "standard output", .stream = std::move(stream)};
 }
 
 Recorder::Recorder(Destination destination, WordFinding word)
@@ -24,9 +40,15 @@ Recorder::Recorder(Destination destination, WordFinding word)
 void Recorder::open_new_file() {
   namespace fs = std::filesystem;
   fs::path path = destination_.path;
-  std::error_code ignored;  // the writer's own error names the cause
-  fs::create_directories(path.parent_path(), ignored);
-  for (int number = 2; destination_.numbered && fs::exists(path, ignored); ++number) {
+  if (destination_.stream) {
+    writer_.emplace(path, duplicate_of(*destination_.stream), run_, word_);
+    run_.label = path;
+    return;
+  }
+  std::error_code error;
+  if (path.has_parent_path()) fs::create_directories(path.parent_path(), error);
+  if (error) throw InputError("cannot create {}: {}", path.string(), error.message());
+  for (int number = 2; destination_.numbered && fs::exists(path, error); ++number) {
     path.replace_filename(
         fmt::format("{}-{}{}", destination_.path.stem().string(), number, path.extension().string()));
   }
@@ -34,9 +56,15 @@ void Recorder::open_new_file() {
   run_.label = path;
 }
 
-void Recorder::create_file() {
+std::optional<std::string> Recorder::create_file() {
   const std::scoped_lock lock(mutex_);
-  if (!destination_.path.empty()) open_new_file();
+  try {
+    if (!destination_.path.empty()) open_new_file();
+  } catch (const InputError& error) {
+    if (!destination_.optional) throw;
+    return error.what();
+  }
+  return std::nullopt;
 }
 
 void Recorder::set_path(const std::filesystem::path& path) {
@@ -160,7 +188,9 @@ Run Recorder::abandon(std::span<const Finding> reasons) {
     std::error_code absent;
     if (writer_) {
       write_changed_points();
-    } else if (!run_.label.empty() && std::filesystem::exists(run_.label, absent)) {
+    } else if (!run_.label.empty() && destination_.stream_is_shared) {
+      writer_ = formats::ResultWriter::reopen(run_.label, duplicate_of(*destination_.stream), word_);
+    } else if (!run_.label.empty() && !destination_.stream && std::filesystem::exists(run_.label, absent)) {
       writer_ = formats::ResultWriter::reopen(run_.label, word_);
     } else if (!destination_.path.empty()) {
       // Rank 0 never began the file, or began it on a disk that this host does not see.

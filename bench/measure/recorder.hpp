@@ -5,6 +5,7 @@
 
 #include <filesystem>
 #include <map>
+#include <memory>
 #include <mutex>
 #include <optional>
 #include <set>
@@ -14,11 +15,16 @@
 namespace busgauge::measure {
 
 struct Destination {
-  std::filesystem::path path;  // empty: no file
-  bool numbered = false;       // take "name-2" and so on if the name is in use
+  std::filesystem::path path;                // empty: no file
+  bool numbered = false;                     // take "name-2" and so on if the name is in use
+  bool optional = false;                     // a run goes on without the file if it cannot be made
+  std::shared_ptr<const Descriptor> stream;  // written in place of the file
+  bool stream_is_shared = false;             // the launcher joins those of all processes
 
   // results/runs/, named by the time.
   static Destination automatic();
+  // Takes standard output for the result. Whatever the process prints from then on goes to standard error.
+  static Destination standard_output();
 };
 
 class Recorder {
@@ -28,8 +34,9 @@ class Recorder {
   // For the main thread only.
   const Run& run() const { return run_; }
 
-  // Makes the file; one process calls it. Throws InputError if that would overwrite one.
-  void create_file();
+  // Makes the file; one process calls it. Throws InputError if that would overwrite one. Returns why an
+  // optional file was not made.
+  std::optional<std::string> create_file();
   // Tells the other processes which file that was.
   void set_path(const std::filesystem::path& path);
 

@@ -11,6 +11,7 @@
 #include <filesystem>
 #include <thread>
 
+#include "measure/backends/pip_nccl.hpp"
 #include "measure/sysfs.hpp"
 
 namespace busgauge::measure {
@@ -61,7 +62,7 @@ bool machine_has_gpu() {
 
 Worker::Worker(const std::string& nccl_library, const Environment& environment,
                std::optional<Seconds> deadline)
-    : deadline_(deadline) {
+    : deadline_(deadline), pip_nccl_(nccl_library.empty() ? find_pip_nccl() : std::nullopt) {
   std::array<int, 2> ends{};
   if (::socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0) {
     throw RunError("cannot make a socket for the GPU worker: {}", std::strerror(errno));
@@ -71,7 +72,7 @@ Worker::Worker(const std::string& nccl_library, const Environment& environment,
 
   std::vector<std::string> arguments{
       std::filesystem::read_symlink("/proc/self/exe").replace_filename("busgauge-gpu"), BUSGAUGE_VERSION,
-      nccl_library};
+      pip_nccl_ ? pip_nccl_->library.string() : nccl_library};
   std::vector<std::string> variables = environment_with(environment);
   posix_spawn_file_actions_t actions;
   posix_spawn_file_actions_init(&actions);
@@ -82,8 +83,8 @@ Worker::Worker(const std::string& nccl_library, const Environment& environment,
   posix_spawn_file_actions_destroy(&actions);
   if (error != 0) {
     throw InputError(
-        "cannot start the GPU worker {}: {}. Build busgauge where CUDA and NCCL are installed, or measure "
-        "host memory with --backend mpi",
+        "cannot start the GPU worker {}: {}. Install busgauge's tarball or wheel, or build it where CUDA and "
+        "NCCL are installed, or measure host memory with --backend mpi",
         arguments[0], std::strerror(error));
   }
 }
@@ -171,7 +172,11 @@ void Worker::open(int gpu, const SharingSettings& sharing) {
   call(WorkerCall::open, gpu, sharing.over_p2p, sharing.over_tcp);
 }
 
-DeviceInfo Worker::describe() { return call(WorkerCall::describe); }
+DeviceInfo Worker::describe() {
+  DeviceInfo device = call(WorkerCall::describe);
+  if (pip_nccl_) device.versions["nccl_from"] = pip_nccl_->of_pytorch ? "PyTorch" : "pip";
+  return device;
+}
 
 HostGpus Worker::survey_host() {
   try {

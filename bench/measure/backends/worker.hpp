@@ -10,6 +10,7 @@
 #include "core/handles.hpp"
 #include "core/json.hpp"
 #include "core/worker_protocol.hpp"
+#include "measure/backends/pip_nccl.hpp"
 
 namespace busgauge::measure {
 
@@ -78,6 +79,7 @@ class Worker final : public Device {
   pid_t pid_ = -1;
   Descriptor socket_;
   std::optional<Seconds> deadline_;
+  std::optional<PipNccl> pip_nccl_;  // if that is what the worker was given
   WorkerProgress progress_;
   std::optional<std::vector<std::string>> visible_gpus_;
 };
