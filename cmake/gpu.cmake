@@ -17,7 +17,7 @@ if(NOT CMAKE_CUDA_ARCHITECTURES)
   # Machine code for what this toolkit knows, and PTX for whatever comes after.
   execute_process(COMMAND ${CMAKE_CUDA_COMPILER} --list-gpu-code OUTPUT_VARIABLE known_gpus)
   set(CMAKE_CUDA_ARCHITECTURES 80-virtual)
-  foreach(architecture 80 86 89 90 100 103 120 121)
+  foreach(architecture 70 75 80 86 89 90 100 103 120 121)
     if(known_gpus MATCHES "sm_${architecture}\n")
       list(APPEND CMAKE_CUDA_ARCHITECTURES ${architecture}-real)
     endif()
