@@ -1,4 +1,4 @@
-// How far a predicted step can be trusted. docs/training-model.md gives the runs behind the margins.
+// How far a predicted step can be trusted. docs/training-accuracy.md gives the runs behind the margins.
 
 #include <algorithm>
 #include <cmath>
