@@ -1,11 +1,14 @@
 #include "measure/measure_run.hpp"
 
+#include <chrono>
 #include <deque>
+#include <map>
 
 #include "analysis/burn_in/burn_in.hpp"
 #include "analysis/health/counters.hpp"
 #include "analysis/stragglers/stragglers.hpp"
 #include "core/batch_layout.hpp"
+#include "core/text.hpp"
 #include "measure/burn_in/burn_in.hpp"
 #include "measure/burn_in/stall_watch.hpp"
 #include "measure/link_probes.hpp"
@@ -79,12 +82,12 @@ void leave_out_unsupported_types(SizedPlan& sized, const DeviceSet& device_set) 
 }
 
 std::string name_of_round(std::span<const Group> groups) {
-  return groups.size() == 1 ? groups[0].name : fmt::format("{} {} groups", groups.size(), groups[0].scope);
+  return groups.size() == 1 ? groups[0].name : describe_round(groups);
 }
 
 // Goes on with the round that was just swept. `reserved` is the size of the devices' buffers, which may grow.
 void extend_sweep(RunContext& context, const CommunicatorSet& communicators, const SizedPlan& sized,
-                  Bytes& reserved, Seconds later) {
+                  Bytes& reserved, RoundsLeft later) {
   constexpr double budget_share = 0.05;  // for each doubling
   const Run& run = context.recorder.run();
   const std::size_t first_group = run.groups.size() - communicators.groups.size();
@@ -109,12 +112,25 @@ void measure_rounds(RunContext& context, const SizedPlan& sized, std::vector<clu
   };
   std::deque<cluster::Round> rounds(std::make_move_iterator(planned.begin()),
                                     std::make_move_iterator(planned.end()));
+  // A budget says little of how long a sweep takes: quick links stop early, and slow ones overrun it. A round
+  // at one size is short either way.
+  std::map<cluster::SizeCoverage, Seconds> last_took{
+      {cluster::SizeCoverage::single_size, sized.single_size.policy.budget},
+      {cluster::SizeCoverage::one_way, sized.one_way.policy.budget}};
+  const auto rounds_left = [&]() -> RoundsLeft {
+    Seconds time{};
+    for (const cluster::Round& next : rounds) {
+      if (!last_took.contains(next.coverage)) return {rounds.size()};
+      time += last_took[next.coverage];
+    }
+    return {rounds.size(), time};
+  };
   Bytes reserved = sized.buffer;
   while (!rounds.empty()) {
     const cluster::Round round = std::move(rounds.front());
     rounds.pop_front();
-    Seconds later{};
-    for (const cluster::Round& next : rounds) later += workload_of(next).policy.budget;
+    const auto began = std::chrono::steady_clock::now();
+    const RoundsLeft later = rounds_left();
 
     enter_start_up(context, {.name = "connecting", .communicator = name_of_round(round.groups)});
     const CommunicatorSet communicators = context.device_set.connect(round.groups);
@@ -122,6 +138,7 @@ void measure_rounds(RunContext& context, const SizedPlan& sized, std::vector<clu
     // Pairs are compared across rounds, so all must end at one size.
     if (round.coverage == cluster::SizeCoverage::sweep && round.groups.front().scope != Scope::pairs)
       extend_sweep(context, communicators, sized, reserved, later);
+    last_took[round.coverage] = std::chrono::steady_clock::now() - began;
     if (rounds.empty() && retest) {
       for (cluster::Round& next : analysis::plan_retests(context.recorder.run()))
         rounds.push_back(std::move(next));
@@ -173,16 +190,21 @@ void prepare_run(RunContext& context, const Plan& plan, const DeviceOptions& opt
   if (plan.topology) cluster::apply_topology(setup, *plan.topology);
   if (setup.ranks.size() == 1 && setup.backend != Backend::nccl) {
     throw InputError(
-        "one rank has nobody to talk to, and no GPU to probe. Launch two or more: mpirun -np 2 busgauge run");
+        "there is one rank and no GPU, so there is nothing to measure. To measure host memory, launch two or "
+        "more: mpirun -np 2 busgauge run");
   }
   context.recorder.set_setup(setup);
 }
 
 void measure_round(RunContext& context, const CommunicatorSet& communicators, const RoundPlan& workload,
-                   Bytes buffer, Seconds later, std::optional<std::size_t> known_groups) {
+                   Bytes buffer, RoundsLeft later, std::optional<std::size_t> known_groups) {
   const std::size_t first_group =
       known_groups ? *known_groups : context.recorder.add_groups(communicators.groups);
-  const std::string activity = "measuring " + name_of_round(communicators.groups);
+  const std::string activity =
+      fmt::format("{} {}{}", communicators.groups.front().retest ? "retesting" : "measuring",
+                  describe_round(communicators.groups),
+                  later.count > 0 ? fmt::format(" ({} to follow)", counted(later.count, "more round")) : "");
+  std::optional<Seconds> left;
   const Group* own = communicators.group_of(context.device_set.first_rank());
   runtime::Phase phase{.name = "measuring", .communicator = own != nullptr ? own->name : ""};
   const SamplerHooks hooks{
@@ -191,6 +213,7 @@ void measure_round(RunContext& context, const CommunicatorSet& communicators, co
             phase.collective = fmt::format("{} of {}", batch.operation.collective, format_bytes(batch.bytes));
             phase.extra_allowance = expected * expected_time_margin;
             context.session.enter(phase);
+            context.progress.update(activity, left);
             if (context.stall_watch != nullptr) {
               context.stall_watch->resume();
               return context.stall_watch->time(communicators, first_group, batch).sample;
@@ -204,7 +227,10 @@ void measure_round(RunContext& context, const CommunicatorSet& communicators, co
             context.recorder.update_points(placed);
           },
       .report = [&](const Finding& finding) { context.recorder.add_findings(std::span(&finding, 1)); },
-      .progress = [&](Seconds left) { context.progress.update(activity, left + later); }};
+      .progress =
+          [&](Seconds in_round) {
+            left = later.time ? std::optional(in_round + *later.time) : std::nullopt;
+          }};
   sample_round(communicators.groups, workload.cases, buffer, workload.policy, hooks);
   context.recorder.save();
 }

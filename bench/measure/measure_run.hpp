@@ -25,10 +25,16 @@ struct RunContext {
 // process.
 void prepare_run(RunContext& context, const Plan& plan, const DeviceOptions& options);
 
-// Samples a round on its communicators, into the recorder. `later` is the time that follows it, for the
-// progress line. Groups that were measured before are given by the index of the first in the run.
+// What follows a round, for the progress line.
+struct RoundsLeft {
+  std::size_t count = 0;
+  std::optional<Seconds> time;  // empty until a round like them has been timed
+};
+
+// Samples a round on its communicators, into the recorder. Groups that were measured before are given by the
+// index of the first in the run.
 void measure_round(RunContext& context, const CommunicatorSet& communicators, const RoundPlan& workload,
-                   Bytes buffer, Seconds later, std::optional<std::size_t> known_groups = {});
+                   Bytes buffer, RoundsLeft later, std::optional<std::size_t> known_groups = {});
 
 // Measures the plan's rounds, retests suspects, probes the links and records what follows from them.
 void measure_plan(RunContext& context, const Plan& plan);

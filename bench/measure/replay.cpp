@@ -185,7 +185,7 @@ model::ReplayedStep replay_job(RunContext& context, model::Job job, int steps) {
     context.session.enter({.name = "connecting"});
     const CommunicatorSet connected =
         context.device_set.connect(cluster::plan_groups(placement, draft.streams[set].ranks).groups);
-    measure_round(context, connected, {sweeps[set], {.budget = curve_budget}}, buffer, Seconds(0));
+    measure_round(context, connected, {sweeps[set], {.budget = curve_budget}}, buffer, {});
     communicators[set] = connected.id;
     if (connected.groups.size() == 1) world = connected.id;
   }

@@ -57,9 +57,7 @@ class RoundSampler {
         if (!policy_.skips_refused) throw;
         return report_refusal(trial, refusal);
       }
-      first_samples_ += trial.cost;
       trials_.push_back(std::move(trial));
-      hooks_.progress(std::max(policy_.budget - spent_, first_samples_ * (policy_.least_samples - 1)));
     }
   }
 
@@ -148,7 +146,6 @@ class RoundSampler {
     RoundSample sample = hooks_.time(trial.batch, trial.slowest * trial.batch.operations);
     trial.slowest = std::ranges::max(sample.groups, {}, &GroupSample::time).time;
     trial.cost = sample.elapsed;
-    spent_ += sample.elapsed;
     for (std::size_t group = 0; group < groups_.size(); ++group) {
       const auto& wrong_data = sample.groups[group].wrong_data;
       if (!wrong_data) continue;
@@ -204,8 +201,6 @@ class RoundSampler {
   std::vector<SizeTrial> trials_;
   std::vector<std::set<Collective>> accused_;
   std::uint64_t batches_ = 0;
-  Seconds spent_{};
-  Seconds first_samples_{};  // their cost, which each further round repeats
 };
 
 }  // namespace

@@ -22,7 +22,7 @@ sleep 1
 busgauge show run.jsonl --format json >meanwhile.json; echo $? >status
 wait $!)sh");
   ASSERT_EQ(outcome.status, 0) << outcome;
-  EXPECT_THAT(outcome.err, HasSubstr("burning in world"));
+  EXPECT_THAT(outcome.err, HasSubstr("burning in all 2 ranks"));
   EXPECT_EQ(scratch.read("status"), "3\n");
   for (const Json& answer : {outcome.json(), Json::parse(scratch.read("meanwhile.json"))}) {
     const auto longest = std::ranges::max_element(

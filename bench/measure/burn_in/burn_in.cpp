@@ -53,10 +53,9 @@ class DeviceJob final : public BurnInJob {
   }
 
   Seconds resume(Seconds left) override {
-    context_.progress.update(
-        fmt::format("burning in {}, {} so far", rounds_[round_].groups.front().tier_name(),
-                    counted(context_.recorder.run().stalls.size(), "stall")),
-        left);
+    context_.progress.update(fmt::format("burning in {}, {} so far", describe_round(rounds_[round_].groups),
+                                         counted(context_.recorder.run().stalls.size(), "stall")),
+                             left);
     return context_.stall_watch->resume();
   }
 
