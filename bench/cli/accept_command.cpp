@@ -11,7 +11,7 @@ ExitStatus run_accept(const Arguments& arguments) {
   const std::vector<std::string> named = arguments.many("FILE");
   const std::string& file = named.front();
   if (std::error_code unreadable; !std::filesystem::is_regular_file(file, unreadable))
-    throw InputError("{} is not a file; name the run whose level is to stay", file);
+    throw InputError("{} is not a file; name the run whose speed later runs should be held to", file);
   report::HostAliases aliases = arguments.host_aliases();
   const std::vector<Run> runs = read_runs(named, aliases, reader_options(arguments));
   if (runs.empty()) throw InputError("{} is the mark of an accepted run; name the run itself", file);
@@ -24,7 +24,7 @@ ExitStatus run_accept(const Arguments& arguments) {
   const auto document = [&] {
     report::Document page{.title = "busgauge accept"};
     page.add(
-        report::Paragraph{fmt::format("Later runs are now held to the level of {}, and earlier ones no "
+        report::Paragraph{fmt::format("Later runs are now held to the speed of {}, and earlier ones no "
                                       "longer count. To undo this, delete {}.",
                                       run.label, mark)});
     return page;
@@ -34,9 +34,9 @@ ExitStatus run_accept(const Arguments& arguments) {
 }
 
 Command describe_accept() {
-  return {"accept", "Accept a run's level, so that compare and history stop failing for it",
+  return {"accept", "Make a run the new baseline, so that compare and history stop failing for it",
           with_reader_options({{"FILE", "", "The run, in the folder of baselines", Arity::one, true},
-                               {"--reason", "TEXT", "Why, for whoever reads the mark later"}}),
+                               {"--reason", "TEXT", "Why it is accepted; this is kept in FILE.accepted"}}),
           run_accept};
 }
 

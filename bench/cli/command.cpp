@@ -1,11 +1,9 @@
 #include "cli/command.hpp"
 
-#include <span>
-
 #include <unistd.h>
 
+#include "core/lists.hpp"
 #include "core/settings.hpp"
-
 #include "report/render/renderers.hpp"
 
 namespace busgauge::cli {
@@ -17,6 +15,13 @@ std::multimap<int, Command (*)()>& command_registry() {
 }
 
 }  // namespace
+
+std::vector<Option> under_heading(const std::string& heading, std::vector<Option> options) {
+  for (Option& option : options) {
+    if (option.group == Option().group) option.group = heading;
+  }
+  return options;
+}
 
 std::optional<std::string> Arguments::one(std::string_view name) const {
   const auto found = values_.find(name);
@@ -52,13 +57,12 @@ std::vector<Command> all_commands() {
   std::vector<Command> commands;
   for (const auto& [position, describe] : command_registry()) {
     Command& command = commands.emplace_back(describe());
-    const std::size_t own = command.options.size();
-    command.options.push_back(
-        {"--format", "NAME",
-         "table (the default), json, csv, markdown, html, junit, prometheus or hostlist"});
-    command.options.push_back(
-        {"--hide-hosts", "", "Replace host names, for sending the report on", Arity::flag});
-    for (Option& option : std::span(command.options).subspan(own)) option.group = "Output";
+    append(command.options,
+           under_heading("Output",
+                         {{"--format", "NAME",
+                           "table (the default), json, csv, markdown, html, junit, prometheus or hostlist"},
+                          {"--hide-hosts", "", "Replace the names of hosts, so that the report can be shared",
+                           Arity::flag}}));
   }
   return commands;
 }

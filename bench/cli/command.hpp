@@ -25,8 +25,11 @@ struct Option {
   std::string help;
   Arity arity = Arity::one;
   bool required = false;
-  std::string group = "Options";  // its heading in the help
+  std::string group = "Options";  // its heading in the help; empty: it is not listed
 };
+
+// The same options, listed under this heading in the help unless they have one of their own.
+std::vector<Option> under_heading(const std::string& heading, std::vector<Option> options);
 
 // What the user typed, by Option::name.
 class Arguments {

@@ -66,18 +66,21 @@ ExitStatus run_compare(const Arguments& arguments) try {
   arguments.print(report::compare_report(comparison, cost), status);
   return status;
 } catch (const analysis::ShapeMismatch& mismatch) {
-  throw InputError("{}: {}. If that is meant, mark the run with 'busgauge accept'", mismatch.what(),
-                   report::message_of(mismatch.difference));
+  throw InputError(
+      "{}: {}. If the change is meant, start new baselines by marking the run with 'busgauge accept'",
+      mismatch.what(), report::message_of(mismatch.difference));
 }
 
 Command describe_compare() {
-  std::vector<Option> options = with_reader_options(
+  std::vector<Option> options = with_reader_options(under_heading(
+      "Comparison",
       {{"FILE", "", "The run to judge: a result file, an nccl-tests log or a CSV", Arity::one, true},
        {"--baseline", "FILE", "Earlier runs, or folders of them; five or more are best", Arity::many, true},
-       {"--strict", "", "Exit 1 on 'unclear' too", Arity::flag},
-       threshold_option()});
+       {"--strict", "", "Also exit 1 if noise leaves the verdict 'unclear'", Arity::flag},
+       threshold_option()}));
   for (Option option : job_options()) {
-    option.group = "To price the change for a training job";
+    const bool listed = option.name == "--model" || option.name == "--config";
+    option.group = listed ? "Cost per training step (with any job flags of `busgauge predict --help`)" : "";
     options.push_back(std::move(option));
   }
   return {"compare", "Judge a run against its baselines; exit 1 on a regression", options, run_compare};

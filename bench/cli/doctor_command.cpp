@@ -72,7 +72,7 @@ ExitStatus run_doctor(const Arguments& arguments) {
           partial.note(so_far, stage);
           if (launch.process == 0 && stage >= analysis::DoctorStage::start_up &&
               so_far.of(stage).state == analysis::StageState::not_reached)
-            print_message(fmt::format("busgauge: trying {}", stage));
+            print_message(fmt::format("busgauge: running the stage '{}'", stage));
         });
     partial.close(diagnosis, launch.process == 0);
     return analysis::conclude(diagnosis).exit_status();

@@ -60,7 +60,9 @@ ExitStatus run_expect(const Arguments& arguments) {
   for (model::ClusterModel& cluster : load_systems(arguments.many("--system"), aliases)) {
     const auto groups = groups_asked_for(arguments, cluster);
     if (groups.size() * collectives.size() * sizes.size() > most_expected_points) {
-      throw InputError("that is more than {} points for one system; ask for fewer", most_expected_points);
+      throw InputError(
+          "that is more than {} figures for one system; ask for fewer sizes, collectives or groups",
+          most_expected_points);
     }
     expectations.push_back(model::expect_on(std::move(cluster), groups, collectives, sizes));
   }
@@ -80,17 +82,21 @@ ExitStatus run_expect(const Arguments& arguments) {
 }
 
 Command describe_expect() {
-  return {
-      .name = "expect",
-      .summary = "Collective times for hardware that you do not have",
-      .options = {{"--system", "SYSTEM",
-                   "A catalog name, a system file, or measurements; several are compared", Arity::many, true},
-                  {"--collectives", "LIST", "Default: all_reduce,all_gather,reduce_scatter; or all"},
-                  {"--sizes", "SIZES", "FIRST:LAST[:FACTOR] or a list; default 1K:1G:4"},
-                  {"--scopes", "LIST", "Of nvlink, pcie, node, rail, world (the default) and pairs; or all"},
-                  {"--ranks", "LIST", "The members of one group: 0,1,4,5 or 0-7"},
-                  {"--group-sizes", "LIST", "A group of each of these sizes, on the first GPUs: 8 or 2,4,8"}},
-      .action = run_expect};
+  std::vector<Option> options = under_heading(
+      "What to estimate",
+      {{"--system", "SYSTEM", "A catalog name, a system file, or measurements; several are compared",
+        Arity::many, true},
+       {"--collectives", "LIST", "Default: all_reduce,all_gather,reduce_scatter; or all"},
+       {"--sizes", "SIZES", "A range as FIRST:LAST[:FACTOR], or a list such as 25M,1G. Default: 1K:1G:4"}});
+  append(options,
+         under_heading(
+             "Which ranks take part (default: all of them)",
+             {{"--scopes", "LIST",
+               "The groups that `run` measures: nvlink, pcie, node, rail, world, pairs, or all"},
+              {"--ranks", "LIST", "The members of one group: 0,1,4,5 or 0-7"},
+              {"--group-sizes", "LIST", "A group of each of these sizes, on the first GPUs: 8 or 2,4,8"}}));
+  return {"expect", "Estimate the times of collectives on hardware that you do not have", options,
+          run_expect};
 }
 
 const CommandEntry expect_entry(6, describe_expect);

@@ -14,7 +14,8 @@ struct HelpFooter {
   std::string_view unfinished{};
 };
 
-constexpr std::string_view on_pass = "The verdict is pass, or it is not_judged and no pass was required.";
+constexpr std::string_view on_pass =
+    "The verdict is pass, or it is not_judged without --system, --min-busbw or --strict.";
 constexpr std::string_view on_fail =
     "The verdict is fail, or it is not_judged with --system, --min-busbw or --strict.";
 constexpr std::string_view on_answer = "The answer was printed.";
@@ -31,8 +32,7 @@ constexpr std::array help_footers{
                "The files show no failure.", "A failure was found."},
     HelpFooter{"replay", "  mpirun -np 8 busgauge replay --model llama-3.1-8b --strategy fsdp2\n", on_answer,
                "A fault was found.", "The job hung, crashed or was interrupted."},
-    HelpFooter{"topo", "  busgauge topo\n  nvidia-smi topo -m | busgauge topo -\n", "No fault was found.",
-               "A fault was found."},
+    HelpFooter{"topo", "  busgauge topo\n  nvidia-smi topo -m | busgauge topo -\n", on_answer},
     HelpFooter{"show",
                "  busgauge show today.jsonl --format html >today.html\n"
                "  busgauge show all_reduce.log --system hgx-h100\n",
@@ -44,7 +44,9 @@ constexpr std::array help_footers{
                "  busgauge predict --system hgx-h100 --model llama-3.1-8b\n"
                "  busgauge predict --system a.yaml b.yaml --config job.yml --tokens 2B\n",
                on_answer},
-    HelpFooter{"compare", "  busgauge compare tonight.jsonl --baseline runs/\n",
+    HelpFooter{"compare",
+               "  busgauge compare tonight.jsonl --baseline runs/\n"
+               "  busgauge compare tonight.jsonl --baseline runs/ --config job.yml\n",
                "The run is the same or better, or it is unclear without --strict.",
                "It regressed, has a fault or lacks measurements, or it is unclear with --strict.",
                "The run did not finish."},

@@ -14,14 +14,14 @@ ExitStatus run_history(const Arguments& arguments) {
   aliases.hide(read.runs);
   aliases.hide(read.unreadable);
   if (read.runs.empty())
-    throw InputError("there is no run to go by: {}", report::wording_of(read.unreadable.front()).message);
+    throw InputError("no run is usable: {}", report::wording_of(read.unreadable.front()).message);
   const analysis::History history = analysis::trace_history(read.runs, threshold, read.unreadable);
   arguments.print(report::history_report(history));
   return has_fault(history.findings) ? ExitStatus::fault : ExitStatus::fine;
 }
 
 Command describe_history() {
-  return {"history", "Find lasting changes and drift in a folder of runs",
+  return {"history", "Find when the runs in a folder became slower or faster",
           with_reader_options(
               {{"FOLDER", "", "Result files, nccl-tests logs or CSVs, one run each", Arity::many, true},
                threshold_option()}),

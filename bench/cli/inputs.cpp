@@ -30,8 +30,8 @@ formats::SystemFile catalog_system(const std::string& name, std::optional<int> j
   const auto gpus = cluster::catalog_names("gpus");
   append(names, gpus);
   throw InputError(
-      "'{}' is no file, folder or catalog name; did you mean '{}'? `busgauge catalog` lists the names", name,
-      nearest_name(name, names));
+      "'{}' is not a file, a folder or a catalog name; did you mean '{}'? `busgauge catalog` lists the names",
+      name, nearest_name(name, names));
 }
 
 // Empty for measurements. A pipe can be read only once, so it must be a system file.
@@ -79,8 +79,11 @@ model::ClusterModel load_system(const std::string& argument, std::optional<int> 
 }  // namespace
 
 std::vector<Option> with_reader_options(std::vector<Option> options) {
-  options.push_back({"--log-collective", "NAME", "The collective of a log that does not settle it"});
-  options.push_back({"--log-ranks", "N", "The rank count of a log that does not settle it"});
+  append(options,
+         under_heading(
+             "Incomplete nccl-tests logs",
+             {{"--log-collective", "NAME", "The collective, for a log that does not show which it ran"},
+              {"--log-ranks", "N", "The number of ranks, for a log that does not show it"}}));
   return options;
 }
 
@@ -110,7 +113,7 @@ std::vector<Run> read_runs(std::span<const std::string> paths, report::HostAlias
 
 Option threshold_option() {
   return {"--threshold", "PERCENT",
-          fmt::format("The smallest change in time that counts (default {:g})",
+          fmt::format("The smallest change in time that is reported (default {:g})",
                       100 * analysis::regression_policy.default_threshold)};
 }
 

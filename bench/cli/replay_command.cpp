@@ -38,12 +38,13 @@ ExitStatus replay_from(const Arguments& arguments) {
 }
 
 Command describe_replay() {
-  std::vector<Option> options = job_options();
-  options.push_back({"--steps", "N", "Steps to time after one that warms up; default 5"});
-  options.push_back(out_option);
+  std::vector<Option> options =
+      under_heading("Replay", {{"--steps", "N", "Steps to time after one that warms up; default 5"}});
+  append(options, under_heading("The training job", job_options()));
   append(options, device_flags());
-  return {"replay", "Run a training step's schedule on the real links, beside its prediction", options,
-          replay_from};
+  append(options, under_heading("Output", {out_option}));
+  return {"replay", "Run a training step's collectives on the real links, and compare with the prediction",
+          options, replay_from};
 }
 
 const CommandEntry replay_entry(3, describe_replay);

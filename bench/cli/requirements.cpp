@@ -11,10 +11,14 @@
 namespace busgauge::cli {
 
 std::vector<Option> requirement_options() {
-  return {{"--system", "SYSTEM", "Hold the parts and the bandwidth against this hardware, such as a quote"},
-          {"--min-busbw", "GB/S",
-           "Fail below this all_reduce bus bandwidth on world; also 400,rail=45,node:all_gather=330"},
-          {"--strict", "", "Exit 0 only on a pass without warnings", Arity::flag}};
+  return under_heading(
+      "What a pass requires",
+      {{"--system", "SYSTEM",
+        "The hardware that was promised, as a system file or a name from `busgauge catalog`"},
+       {"--min-busbw", "GB/S",
+        "The least bus bandwidth of all_reduce on all ranks, or a list such as "
+        "400,rail=45,node:all_gather=330"},
+       {"--strict", "", "Exit 0 only on a pass without warnings", Arity::flag}});
 }
 
 analysis::Requirements read_requirements(const Arguments& arguments, report::HostAliases& aliases) {

@@ -88,30 +88,44 @@ ExitStatus measure_and_judge(const Arguments& arguments) {
 }
 
 Command describe_run() {
-  std::vector<Option> options{
-      {"--collectives", "LIST",
-       "Default: all_reduce,all_gather,reduce_scatter. Also all_to_all, broadcast, reduce, sendrecv, or all"},
-      {"--sizes", "SIZES",
-       "8:1G doubles, 8:1G:4 quadruples, 1M,25M lists. Default: 8:1G (8:16M on host memory), and on until "
-       "level"},
-      {"--scopes", "LIST", "Of nvlink, pcie, node, switch, rail, world, pairs. Default: each tier once"},
-      {"--topology", "FILE", "An nvidia-smi matrix, NCCL XML or result file, in place of discovery"},
-      {"--dtype", "LIST", "fp32 (the default), bf16, fp16, fp64, fp8e4m3, fp8e5m2, [u]int8, 32, 64, or all"},
-      {"--op", "LIST", "sum (the default), prod, max, min, avg, mulsum, or all"},
-      {"--in-place", "", "Use one buffer for input and output", Arity::flag},
-      {"--graph", "", "Launch each batch as a CUDA graph", Arity::flag},
-      {"--register", "HOW", "Register the buffers with NCCL: none (the default), local or symmetric"},
-      {"--budget", "SECONDS", "Time for sampling each tier; more gives steadier figures"},
-      {"--duration", "TIME", "Then burn in for this long, such as 90s, 30m or 8h, and record every stall"},
-      {"--gemm", "", "Keep the GPUs busy with matrix products during the burn-in", Arity::flag},
-      {"--no-probes", "", "Leave out the plain copies over each GPU's links", Arity::flag},
-      {"--try", "NAME=A,B",
-       "Measure once for each value of a setting, side by side; an empty value unsets it"},
-      out_option};
-  append(options, requirement_options());
+  std::vector<Option> options = requirement_options();
+  append(options,
+         under_heading(
+             "What to measure",
+             {{"--collectives", "LIST",
+               "Default: all_reduce,all_gather,reduce_scatter. Also all_to_all, broadcast, reduce, sendrecv, "
+               "or all"},
+              {"--sizes", "SIZES",
+               "A range such as 8:1G (doubling) or 8:1G:4, or a list such as 1M,25M. Default: from 8 bytes "
+               "until the bandwidth levels off"},
+              {"--scopes", "LIST",
+               "Which ranks work together: nvlink, pcie, node, switch, rail, world or pairs. Default: each "
+               "kind of link once"},
+              {"--dtype", "LIST",
+               "fp32 (the default), bf16, fp16, fp64, fp8e4m3, fp8e5m2, [u]int8, 32, 64, or all"},
+              {"--op", "LIST", "sum (the default), prod, max, min, avg, mulsum, or all"},
+              {"--try", "NAME=A,B",
+               "Measure once for each value of an NCCL setting, side by side; an empty value unsets it"}}));
+  append(
+      options,
+      under_heading(
+          "How to measure",
+          {{"--in-place", "", "Use one buffer for input and output", Arity::flag},
+           {"--graph", "", "Launch the collectives from CUDA graphs", Arity::flag},
+           {"--register", "HOW", "Register the buffers with NCCL: none (the default), local or symmetric"},
+           {"--budget", "SECONDS", "Time for sampling each kind of link; more gives steadier figures"},
+           {"--no-probes", "", "Do not time plain copies over each GPU's PCIe link and NVLinks", Arity::flag},
+           {"--topology", "FILE",
+            "Take the wiring from `nvidia-smi topo -m` output, NCCL's XML or a result file"}}));
+  append(options,
+         under_heading("Burn-in",
+                       {{"--duration", "TIME",
+                         "Keep the links busy for this long, such as 90s, 30m or 8h, and record every stall"},
+                        {"--gemm", "", "Also keep the GPUs busy with matrix products", Arity::flag}}));
   append(options, device_flags());
-  return {"run", "Measure collectives on each tier, under mpirun or srun, or on this machine's GPUs", options,
-          measure_and_judge};
+  append(options, under_heading("Output", {out_option}));
+  return {"run", "Measure a cluster (under mpirun or srun) or this machine's GPUs, and give a verdict",
+          options, measure_and_judge};
 }
 
 const CommandEntry run_entry(1, describe_run);

@@ -146,12 +146,16 @@ measure::Destination read_destination(const Arguments& arguments) {
 }
 
 std::vector<Option> device_flags() {
-  return {{"--backend", "NAME", "auto (NCCL where there is a GPU), nccl, or host memory over mpi or tcp"},
-          {"--nccl", "LIBRARY", "The libnccl.so to measure, such as the one that PyTorch bundles"},
-          {"--share-gpu", "", "Let ranks share a GPU, for testing; the result says so", Arity::flag},
-          {"--gpus-per-process", "N", "Default: one under a launcher, all without"},
-          {"--may-differ", "LIST", "NCCL settings that may differ from rank to rank"},
-          {"--timeout", "SECONDS", "Give up after this long without progress"}};
+  return under_heading(
+      "GPUs and launch",
+      {{"--backend", "NAME",
+        "auto (the default: NCCL where there is a GPU), nccl, or mpi or tcp to measure host memory"},
+       {"--nccl", "LIBRARY", "The libnccl.so to measure, such as the one that PyTorch bundles"},
+       {"--share-gpu", "", "Let ranks share a GPU, for testing; the result says so", Arity::flag},
+       {"--gpus-per-process", "N",
+        "GPUs that each process drives. Default: one under a launcher, and all without one"},
+       {"--may-differ", "LIST", "NCCL settings that may differ from rank to rank"},
+       {"--timeout", "SECONDS", "Give up after this long without progress"}});
 }
 
 measure::DeviceOptions read_device_options(const Arguments& arguments) {

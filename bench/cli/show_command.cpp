@@ -18,7 +18,7 @@ Command describe_show() {
   std::vector<Option> options{
       {"FILE", "", "Result files, nccl-tests logs or JSON, CSV, or folders of them", Arity::many, true}};
   append(options, requirement_options());
-  return {"show", "Show measurements with their verdict; several files side by side",
+  return {"show", "Judge saved results or nccl-tests logs, and show several side by side",
           with_reader_options(std::move(options)), show_measurements};
 }
 

@@ -61,8 +61,14 @@ Command describe_topo() {
       .options =
           {{"FILE", "",
             "The output of `nvidia-smi topo -m`, NCCL's topology XML or a result file; - for standard input"},
-           {"--as-system", "", "Print a system file for expect and predict", Arity::flag},
-           {"--gpu", "NAME", "With --as-system: the GPU's name in the catalog, where the file has none"}},
+           {.name = "--as-system",
+            .help = "Print the machine as a file that --system takes",
+            .arity = Arity::flag,
+            .group = "System file"},
+           {.name = "--gpu",
+            .value = "NAME",
+            .help = "The GPU's name in `busgauge catalog gpus`, if the topology does not give it",
+            .group = "System file"}},
       .action = show_topology};
 }
 
