@@ -20,8 +20,6 @@ using GroupRounds = std::vector<std::vector<Group>>;
 constexpr std::size_t most_hosts_all_swept = 32;
 constexpr int hosts_swept_in_a_large_cluster = 16;
 
-constexpr std::size_t default_pair_rounds = 3;
-
 Group group_inside(const PlacedHost& host, const GpuSet& gpus, Scope scope, Tier tier) {
   Group group{
       .scope = scope,

@@ -26,6 +26,9 @@ struct Round {
   SizeCoverage coverage = SizeCoverage::sweep;
 };
 
+// In so many rounds each host, and each switch, meets both of its neighbours and one that is far away.
+inline constexpr std::size_t default_pair_rounds = 3;
+
 // Without `scopes`, the default: every tier once, and the pairs that the search for stragglers needs. The
 // same on every rank and in every run. A scope that these ranks do not form gives no round.
 std::vector<Round> plan_groups(const Placement& placement, std::span<const Scope> scopes = {});

@@ -18,6 +18,9 @@ inline Bandwidth algorithm_bandwidth(const Point& point) {
 // the steps between sizes make it. Empty for a curve that does not reach so far back.
 std::optional<double> gain_per_doubling(const Curve& curve, int doublings = 1);
 
+// Whether the last doubling of the size gained so much that larger sizes are likely to be faster.
+inline bool is_still_rising(const Curve& curve) { return gain_per_doubling(curve).value_or(0) > 0.1; }
+
 // A curve that rose and then stayed far below its peak at every larger size.
 struct Collapse {
   const Point* peak = nullptr;

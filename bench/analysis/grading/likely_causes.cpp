@@ -68,7 +68,7 @@ std::vector<double> cliff_depths(const std::vector<const Point*>& points) {
   std::vector<double> depths(points.size(), 1);
   Bandwidth best;
   for (std::size_t i = 0; i < points.size(); ++i) {
-    const Bandwidth rate(static_cast<double>(points[i]->bytes), points[i]->time.median);
+    const Bandwidth rate = algorithm_bandwidth(*points[i]);
     best = std::max(best, rate);
     depths[i] = best / rate;
   }

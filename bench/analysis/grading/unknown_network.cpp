@@ -11,7 +11,6 @@ namespace busgauge::analysis {
 namespace {
 
 constexpr Bytes smallest_telling_size = 16 * mib;
-constexpr double still_rising = 0.1;        // per doubling
 constexpr double worth_a_warning = 0.5;     // of the usual rate
 constexpr double suggests_no_fabric = 0.2;  // likewise
 
@@ -55,7 +54,7 @@ std::optional<Finding> unknown_network_finding(const Run& run, std::span<const C
                    {"size", ByteCount{point.bytes}},
                    {"gbps", measured.gbps()},
                    {"tree_gbps", tree_sends_less ? Value(algorithm_bandwidth(point).gbps()) : Value()},
-                   {"rising", gain_per_doubling(*curve).value_or(0) > still_rising}}};
+                   {"rising", is_still_rising(*curve)}}};
 
   // Only modules are sold on boards with a usual network.
   const std::optional<GpuSpec> gpu = cluster::gpu_of(run.topology);

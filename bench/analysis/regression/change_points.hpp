@@ -1,6 +1,7 @@
 #pragma once
 
-// Lasting changes in one sequence of levels. docs/track-regressions.md gives the method.
+// Lasting changes in one sequence of levels.
+// They are found by seeded binary segmentation and kept by a t-test.
 
 #include <span>
 #include <vector>

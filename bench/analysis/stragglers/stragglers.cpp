@@ -9,6 +9,7 @@
 #include "analysis/stragglers/link_search.hpp"
 #include "analysis/stragglers/peer_comparison.hpp"
 #include "analysis/stragglers/uplink_search.hpp"
+#include "analysis/verdict/verdict.hpp"
 #include "core/lists.hpp"
 
 namespace busgauge::analysis {
@@ -208,9 +209,7 @@ std::vector<Finding> quoted_uplink_findings(const Run& run, const ClusterTopolog
     if (finding.code != Code::uplinks_oversubscribed ||
         std::ranges::count(finding.evidence, Field{"level", 1}) == 0)
       continue;
-    const auto field = std::ranges::find(finding.evidence, "ratio", &Field::name);
-    const double* const ratio =
-        field != finding.evidence.end() ? std::get_if<double>(&field->value.held) : nullptr;
+    const auto* const ratio = evidence_named<double>(finding.evidence, "ratio");
     if (ratio == nullptr || *ratio * StragglerLimits().slow_below <= quoted) continue;
     return {Finding{Code::uplinks_below_quote,
                     Severity::fault,

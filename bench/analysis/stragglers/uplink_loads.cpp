@@ -39,7 +39,6 @@ std::vector<cluster::Round> uplink_retests(const PeerComparison& readings,
                                            const std::vector<UplinkLoad>& earlier,
                                            const std::vector<cluster::SwitchPair>& wanted,
                                            const std::set<int>& left_out) {
-  constexpr int first_pass_shifts = 3;
   std::map<cluster::SwitchPair, int> retests;
   for (const UplinkLoad& load : earlier) retests[load.switches] += load.retest && load.rail == 0 ? 1 : 0;
 
@@ -57,7 +56,7 @@ std::vector<cluster::Round> uplink_retests(const PeerComparison& readings,
     busy.resize(std::max(busy.size(), round + 1));
     packed.resize(busy.size());
     busy[round].insert({ends.first, ends.second});
-    const int shift = first_pass_shifts + retests[switches]++;
+    const int shift = static_cast<int>(cluster::default_pair_rounds) + retests[switches]++;
     std::vector<Group> pairs = cluster::uplink_pairs(readings.placement(), readings.tree(), switches, shift);
     std::erase_if(pairs, [&](const Group& pair) {
       return left_out.contains(pair.members.front()) || left_out.contains(pair.members.back());

@@ -66,7 +66,6 @@ const Point& point_held(const Curve& curve) {
 }  // namespace
 
 MinimumResult hold_against(const MinimumBusbw& minimum, std::span<const Run> runs) {
-  constexpr double still_rising = 0.1;  // per doubling
   MinimumResult result{.check = {.kind = CheckKind::minimum}};
   std::optional<Bandwidth> lowest;
   std::vector<Field> evidence;
@@ -91,7 +90,7 @@ MinimumResult hold_against(const MinimumBusbw& minimum, std::span<const Run> run
       evidence = {{"group", GroupName{group.name}},
                   {"measured", rate},
                   {"size", ByteCount{point.bytes}},
-                  {"rising", gain_per_doubling(curve).value_or(0) > still_rising},
+                  {"rising", is_still_rising(curve)},
                   {"file", runs.size() > 1 ? Value(ForeignText{run.label}) : Value()}};
     }
   }

@@ -44,6 +44,8 @@ ModelledCurve::Terms terms_of(const Demand& demand, const CostConstants& constan
 
 }  // namespace
 
+// Every allowed algorithm is kept, and the fastest is taken at each size. Copying the choice of NCCL's tuning
+// table predicts the published curves no better, since they come from many versions and tuner plugins.
 ModelledCurve::ModelledCurve(Collective collective, const Links& links, const CostConstants& constants) {
   if (links.ranks == 1) return;
   for (const Demand& demand : demands_of(collective, links, constants)) {

@@ -75,11 +75,9 @@ MeasuredCurve MeasuredCurve::slowest_of(std::span<const MeasuredCurve> curves) {
     distinct.push_back(MeasuredCurve());
     for (const Knot& knot : knots) distinct.back().add(knot);
   }
-  std::ranges::sort(all_sizes);
-  all_sizes.erase(std::unique(all_sizes.begin(), all_sizes.end()), all_sizes.end());
 
   MeasuredCurve slowest;
-  for (const double bytes : all_sizes) {
+  for (const double bytes : sorted_distinct(std::move(all_sizes))) {
     for (const MeasuredCurve& curve : distinct) {
       const Estimate estimate = curve(bytes);
       if (estimate.basis == Basis::measured) slowest.add({bytes, estimate.low, estimate.time, estimate.high});

@@ -11,11 +11,11 @@ constexpr double roce_payload = 0.985;    // over InfiniBand's: Ethernet, IP and
 constexpr int most_rings = 32;
 constexpr int peers_per_channel = 8;  // NCCL gives each peer two channels while they last, and then one
 
-// These have too few published curves to fit. docs/model.md names the measurements behind them.
-constexpr double integrated_nic_payload = 0.72;
-constexpr double tcp_payload = 0.93;
-constexpr double tcpx_payload = 0.75;
-constexpr double tcp_gbs_per_nic = 4.7;
+// These have too few published curves to fit, so each is set from single machines or products.
+constexpr double integrated_nic_payload = 0.72;  // of its PCIe link: 22 to 24 GB/s on three sets of DGX Spark
+constexpr double tcp_payload = 0.93;             // 1.16 GB/s on 10 Gb/s
+constexpr double tcpx_payload = 0.75;            // Google's example for A3 High
+constexpr double tcp_gbs_per_nic = 4.7;          // 4.5 to 5.1 GB/s on AWS p3dn
 constexpr double tcp_hop_us = 90;
 constexpr double tcp_spread = 2.5;  // of that ceiling, which depends on the CPU
 
