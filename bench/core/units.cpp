@@ -134,7 +134,12 @@ std::string format_seconds(Seconds time) {
   return format_figure(to_us(time)) + " us";
 }
 
-std::string format_bandwidth(Bandwidth rate) { return format_figure(rate.gbs()) + " GB/s"; }
+std::string format_bandwidth(Bandwidth rate) {
+  const double magnitude = std::abs(rate.gbs());
+  if (magnitude >= 1 || magnitude == 0) return format_figure(rate.gbs()) + " GB/s";
+  if (magnitude >= 1e-3) return format_figure(rate.gbs() * 1e3) + " MB/s";
+  return format_figure(rate.gbs() * 1e6) + " kB/s";
+}
 
 std::string format_utc(std::chrono::sys_seconds time) {
   return fmt::format("{:%Y-%m-%dT%H:%M:%SZ}", fmt::gmtime(std::time_t{time.time_since_epoch().count()}));

@@ -85,7 +85,7 @@ std::optional<NvlinkKind> read_nvlink_kind(const YamlValue& value, const GpuSpec
   }
   // A number would be the domain, which has its own key.
   if (value.text().find_first_of("0123456789") != std::string::npos) {
-    throw InputError("{}: '{:.40}' is no kind of NVLink; write it as {{kind: bridge, domain: 4}}",
+    throw InputError("{}: '{:.40}' is not a kind of NVLink; write it as {{kind: bridge, domain: 4}}",
                      value.where, value.text());
   }
   return system_choice<NvlinkKind>(
@@ -121,7 +121,7 @@ void check_system_nvlink(const YamlValue& map, const NodeSpec& given, const Node
   }
   if (nvlink.kind == NvlinkKind::nvswitch && given.nvlink.domain > system.gpus_per_node &&
       given.nvlink.domain % system.gpus_per_node != 0) {
-    throw InputError("{}: a domain of {} is no whole number of nodes of {} GPUs", map.where,
+    throw InputError("{}: a domain of {} is not a whole number of nodes of {} GPUs", map.where,
                      given.nvlink.domain, system.gpus_per_node);
   }
   if (nvlink.kind == NvlinkKind::bridge && nvlink.domain > system.gpus_per_node) {

@@ -32,7 +32,7 @@ void require_one_sound_system(std::span<const Run> runs, const std::optional<Clu
   std::optional<GpuSpec> gpu;
   for (const Run& run : runs) {
     if (run.has_wrong_data()) {
-      throw InputError("{}: its data check failed, so its times price nothing", run.label);
+      throw InputError("{}: its data check failed, so its times cannot be used for a prediction", run.label);
     }
     if (run.kind() != runs.front().kind()) {
       throw InputError("{} and {} are not of one system: one was measured on host memory or a shared GPU",

@@ -4,6 +4,11 @@
 
 namespace busgauge::report {
 
+std::string gbs_cell(Bandwidth rate) {
+  constexpr Bandwidth least_bare_figure = Bandwidth::from_gbs(0.01);
+  return rate < least_bare_figure ? format_bandwidth(rate) : format_figure(rate.gbs());
+}
+
 std::vector<std::string> drop_columns_of(Table& table, std::string_view cell) {
   std::vector<std::string> titles;
   for (auto column = std::ssize(table.columns) - 1; column >= 0; --column) {

@@ -155,6 +155,9 @@ inline void add_finding_list(Document& document, std::span<const Finding> findin
   }
 }
 
+// For a column of GB/s. A rate that would be mostly zeros there brings its own unit: "8.02 kB/s".
+std::string gbs_cell(Bandwidth rate);
+
 // Keeping tables short, however large the input is.
 
 // Removes the columns in which every row has `cell`, and returns their titles.

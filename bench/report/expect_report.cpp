@@ -29,14 +29,14 @@ std::string sharing_sentence(const model::ExpectedCurve& curve) {
                      curve.group.shape.nodes > 1 ? "NIC" : "link");
 }
 
-double expected_bus_gbs(const model::ExpectedCurve& curve, Bytes bytes, Seconds time) {
-  return bus_bandwidth(curve.collective, bytes, curve.group.shape.ranks(), time).gbs();
+Bandwidth expected_busbw(const model::ExpectedCurve& curve, Bytes bytes, Seconds time) {
+  return bus_bandwidth(curve.collective, bytes, curve.group.shape.ranks(), time);
 }
 
 std::string expected_range_text(const model::ExpectedCurve& curve, Bytes bytes,
                                 const model::Estimate& estimate) {
-  return fmt::format("{} to {}", format_figure(expected_bus_gbs(curve, bytes, estimate.high)),
-                     format_figure(expected_bus_gbs(curve, bytes, estimate.low)));
+  return fmt::format("{} to {}", gbs_cell(expected_busbw(curve, bytes, estimate.high)),
+                     gbs_cell(expected_busbw(curve, bytes, estimate.low)));
 }
 
 Json expected_point_json(const model::ClusterModel& cluster, const model::ExpectedCurve& curve, Bytes bytes,
@@ -51,7 +51,7 @@ Json expected_point_json(const model::ClusterModel& cluster, const model::Expect
   point["time_us"] = to_us(estimate.time);
   point["time_us_low"] = to_us(estimate.low);
   point["time_us_high"] = to_us(estimate.high);
-  point["busbw_gbs"] = expected_bus_gbs(curve, bytes, estimate.time);
+  point["busbw_gbs"] = expected_busbw(curve, bytes, estimate.time).gbs();
   point["limited_by"] = text_or_null(estimate.limited_by);
   point["algorithm"] = text_or_null(estimate.algorithm);
   point["protocol"] = text_or_null(estimate.protocol);
@@ -98,7 +98,7 @@ Table expected_curve_table(const model::ExpectedCurve& curve) {
                           {"limited by", Align::left}}};
   for (const auto& [bytes, estimate] : curve.points) {
     table.rows.push_back({format_bytes(bytes), format_seconds(estimate.time),
-                          format_figure(expected_bus_gbs(curve, bytes, estimate.time)),
+                          gbs_cell(expected_busbw(curve, bytes, estimate.time)),
                           expected_range_text(curve, bytes, estimate), std::string(name_of(estimate.basis)),
                           std::string(estimate.algorithm), std::string(estimate.limited_by)});
   }
@@ -109,9 +109,9 @@ Series expected_series(const model::ClusterModel& cluster, const model::Expected
   Series series{.name = fmt::format("{}, {}", cluster.name(), group_label(curve.group))};
   for (const auto& [bytes, estimate] : curve.points) {
     series.x.push_back(static_cast<double>(bytes));
-    series.y.push_back(expected_bus_gbs(curve, bytes, estimate.time));
-    series.low.push_back(expected_bus_gbs(curve, bytes, estimate.high));
-    series.high.push_back(expected_bus_gbs(curve, bytes, estimate.low));
+    series.y.push_back(expected_busbw(curve, bytes, estimate.time).gbs());
+    series.low.push_back(expected_busbw(curve, bytes, estimate.high).gbs());
+    series.high.push_back(expected_busbw(curve, bytes, estimate.low).gbs());
     series.dashed = series.dashed || estimate.basis != Basis::measured;
   }
   return series;
@@ -142,7 +142,7 @@ Table expected_tiers_table(const std::vector<model::Expectation>& expectations) 
           {{curve.group.scope, curve.collective},
            {std::string(name_of(curve.group.scope)), std::string(name_of(curve.collective)),
             expectation.cluster.name(), group_label(curve.group), std::to_string(curve.group.shape.ranks()),
-            format_bytes(bytes), format_figure(expected_bus_gbs(curve, bytes, estimate.time)),
+            format_bytes(bytes), gbs_cell(expected_busbw(curve, bytes, estimate.time)),
             expected_range_text(curve, bytes, estimate), std::string(name_of(estimate.basis))}});
     }
   }
@@ -171,9 +171,12 @@ void add_expected_system(Document& document, const model::Expectation& expectati
   if (expectation.curves.empty())
     document.add(Paragraph{"It has no group of two or more ranks in these scopes."});
   for (const model::ExpectedCurve& curve : expectation.curves) {
-    document.add(
-        Paragraph{fmt::format("{} on {} ranks: {}, scope {}{}", curve.collective, curve.group.shape.ranks(),
-                              group_label(curve.group), curve.group.scope, sharing_sentence(curve))});
+    const std::string which =
+        curve.group.whole_cluster
+            ? ""
+            : fmt::format(": {}, scope {}", group_label(curve.group), curve.group.scope);
+    document.add(Paragraph{fmt::format("{} on {} ranks{}{}", curve.collective, curve.group.shape.ranks(),
+                                       which, sharing_sentence(curve))});
     document.add(expected_curve_table(curve));
   }
   if (!expectation.advice.empty()) document.add(FindingList{worded(expectation.advice)});

@@ -13,7 +13,7 @@ namespace {
 
 constexpr auto check_titles =
     name_list("Data arrived intact", "Minimum bandwidth", "GPU model as quoted",
-              "GPUs, links and ports as quoted", "Speed of healthy hardware", "Speed of identical parts",
+              "GPUs, links and ports as quoted", "As fast as healthy hardware", "As fast as identical parts",
               "Link states and error counters", "Steady under lasting load");
 static_assert(check_titles.size() == enum_names<analysis::CheckKind>.size());
 
@@ -28,8 +28,9 @@ std::string fault_in_brief(const Finding& fault) {
   const auto* shortfall = analysis::evidence_named<Statement>(fault.evidence, "shortfall");
   if (const auto* share =
           shortfall != nullptr ? analysis::evidence_named<Share>(shortfall->evidence, "share") : nullptr) {
-    return fmt::format("{} reaches {:.0f}% of {}", subject.label(), 100 * share->value,
-                       subject.kind == SubjectKind::host ? "the other hosts" : "its peers");
+    return fmt::format(
+        "{} reaches {:.0f}% of {}", subject.label(), 100 * share->value,
+        subject.kind == SubjectKind::host ? "the other hosts' bandwidth" : "its peers' bandwidth");
   }
   const std::string sentence = first_sentence(wording_of(fault).message);
   // These subjects are what to try or where to look, not what failed.

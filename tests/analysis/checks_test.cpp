@@ -179,7 +179,7 @@ const FactsCase facts_cases[] = {
     {"cabled on different ports", 2, [](analysis::JobFacts& j) { unplug_spare_port(j, 0); unplug_spare_port(j, 1); std::swap(j.hosts[1].node.nics[0].name, j.hosts[1].node.nics[1].name); }, ""},
     {"made-up link", 1, [](analysis::JobFacts& j) { j.hosts[0].node.virtual_machine = true; j.hosts[0].node.gpus[1].pcie.width = 1; }, "note gpu 1"},
     {"missing NVLink", 1, [](analysis::JobFacts& j) { fit_gpus(j, "NVIDIA H200 NVL", 90, 18); j.hosts[0].node.gpus[1].nvlinks = 12; }, "fault gpu 1", "peers have 18"},
-    {"missing bridge", 1, [](analysis::JobFacts& j) { fit_gpus(j, "NVIDIA A100 80GB PCIe", 80, 8); }, "warning gpu 0; warning gpu 1", "model has 12"},
+    {"missing bridge", 1, [](analysis::JobFacts& j) { fit_gpus(j, "NVIDIA A100 80GB PCIe", 80, 8); }, "warning gpu 0; warning gpu 1", "this kind of GPU has 12"},
     {"Fabric Manager", 1, [](analysis::JobFacts& j) { j.hosts[0].statuses[0].fabric = FabricState::in_progress; }, "fault nvidia-fabricmanager"},
     {"leftover", 2, [](analysis::JobFacts& j) { set_on_all_ranks(j, "NCCL_P2P_DISABLE", "1"); }, "warning NCCL_P2P_DISABLE", "unset"},
     {"advisable setting", 2, [](analysis::JobFacts& j) { set_on_all_ranks(j, "NCCL_P2P_LEVEL", "SYS"); }, ""},

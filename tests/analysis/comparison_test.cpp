@@ -201,7 +201,7 @@ TEST(Comparison, LeavesOutBrokenBaselinesAndStatesTheAssumptionForOne) {
   const analysis::Comparison comparison = analysis::compare_runs(run, baselines);
   EXPECT_EQ(comparison.verdict, analysis::Judgement::regressed);
   EXPECT_EQ(comparison.baselines.size(), 1);
-  EXPECT_THAT(report::worded(comparison.findings).back().message, HasSubstr("1.5% is assumed"));
+  EXPECT_THAT(report::worded(comparison.findings).back().message, HasSubstr("assumed to vary by 1.5%"));
   EXPECT_EQ(analysis::compare_runs(launcher.launch(1.06), baselines).verdict, analysis::Judgement::unclear);
   EXPECT_EQ(analysis::compare_runs(launcher.launch(1.03), baselines).verdict, analysis::Judgement::same);
   EXPECT_EQ(analysis::compare_runs(run, baselines, 0.2).verdict, analysis::Judgement::same);

@@ -45,7 +45,7 @@ TEST(MisleadingInput, WrongDataInTheLatestRunIsAFaultOfTheHistory) {
   EXPECT_EQ(history_with_wrong_data_in("launch2.log").status, 0);
   const auto latest = history_with_wrong_data_in("launch5.log");
   EXPECT_EQ(latest.status, 1);
-  EXPECT_THAT(latest.out, HasSubstr("the latest run has wrong data"));
+  EXPECT_THAT(latest.out, HasSubstr("launch5.log: The latest run has wrong data"));
 }
 
 }  // namespace

@@ -59,7 +59,7 @@ TEST(Show, ASystemRejectsWhatIsSlowOrUntested) {
   const std::vector<std::tuple<std::string, int, std::string>> cases{
       {"8,1G,4200", 0, "PASS"},
       {"8,1G,42000", 1, "FAIL: all_reduce on 8 ranks reaches 44.7 GB/s"},
-      {"2,1G,3200", 1, "has 8 GPUs, but the largest group graded has 2"},
+      {"2,1G,3200", 1, "has 8 GPUs, but no collective that could be judged used more than 2"},
       {"8,1M,30", 1, "too early to tell"}};
   for (const auto& [row, status, text] : cases) {
     const Outcome shown = shell_with_logs(

@@ -116,9 +116,9 @@ TEST(Verdicts, AMinimumComesFromAFlagAFileOrTheEnvironment) {
 }
 
 TEST(Verdicts, LogsOfPairsNameTheSlowHost) {
-  expect_verdicts(
-      {{"pair-logs-slow-host", 1, "^FAIL: n1 reaches 56% of the other hosts", "do not clear n5 and n6"},
-       {"pair-logs-slow-host/{n1-n2,n3-n4}.log", 0, "^NOT JUDGED: "}});
+  expect_verdicts({{"pair-logs-slow-host", 1, "^FAIL: n1 reaches 56% of the other hosts",
+                    "No other log shows that n5 and n6"},
+                   {"pair-logs-slow-host/{n1-n2,n3-n4}.log", 0, "^NOT JUDGED: "}});
   EXPECT_EQ(among_verdict_inputs("busgauge show pair-logs-slow-host --format hostlist").out, "n1\n");
   EXPECT_EQ(
       among_verdict_inputs("cat pair-logs-slow-host/* | busgauge show - --format hostlist --hide-hosts").out,

@@ -37,7 +37,9 @@ TEST(Units, FormatWithThreeDigits) {
   EXPECT_EQ(format_bytes(512 * mib), "512 MiB");
   EXPECT_EQ(format_bytes(1536), "1.50 KiB");
   EXPECT_EQ(format_seconds(from_us(27.34)), "27.3 us");
-  EXPECT_EQ(format_bandwidth(Bandwidth::from_gbps(0.8)), "0.100 GB/s");
+  EXPECT_EQ(format_bandwidth(Bandwidth::from_gbps(0.8)), "100 MB/s");
+  EXPECT_EQ(format_bandwidth(Bandwidth::from_gbs(8.02e-6)), "8.02 kB/s");
+  EXPECT_EQ(format_bandwidth(Bandwidth::from_gbs(48.84)), "48.8 GB/s");
 }
 
 TEST(Names, IgnoreCaseAndSuggestTheNearest) {

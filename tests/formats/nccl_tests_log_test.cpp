@@ -206,7 +206,8 @@ TEST(NcclTestsLog, AnyRowThatIsOddOrLeftOutGetsAWarning) {
                    .findings.at(0))
         .message;
   };
-  EXPECT_THAT(warning_with("555.57", "55.57"), HasSubstr("At 2 MiB, the time does not give"));
+  EXPECT_THAT(warning_with("555.57", "55.57"),
+              HasSubstr("At 2 MiB, the log's time and bandwidth columns disagree"));
   EXPECT_THAT(warning_with("262144     float", "262144 f4e2m1"), HasSubstr("unknown data type 'f4e2m1'"));
 }
 

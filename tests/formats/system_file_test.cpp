@@ -150,7 +150,7 @@ TEST(SystemFile, NamesTheLineAndTheCause) {
       {"gpu: RTX 3090 Ti", "unknown GPU"},
       {"gpu: H30", "unknown GPU 'H30'. `busgauge catalog gpus`"},
       {"gpu: AMD Instinct MI300X 192GB", "192GB'. `busgauge catalog gpus`"},
-      {"gpu: gb200\nnvlink: {kind: switch, domain: 70}", "no whole number of nodes"},
+      {"gpu: gb200\nnvlink: {kind: switch, domain: 70}", "not a whole number of nodes"},
       {"gpu: l40s\nnetwork: {oversubscription: 0.5}", "not between"},
       {"gpu: 8x L40S", "unknown GPU"},
       {"gpu: l40s\nprice: 620.000", "thousands or as a fraction"},

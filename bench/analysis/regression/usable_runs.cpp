@@ -127,7 +127,7 @@ std::vector<const Run*> sound_runs(std::span<const Run> runs, std::vector<Findin
     }
   }
   if (!sound.empty()) return sound;
-  throw InputError("there is no run to go by: {} {}", runs.back().label,
+  throw InputError("no run is usable: {} {}", runs.back().label,
                    runs.back().has_wrong_data() ? "has wrong data" : "did not finish");
 }
 

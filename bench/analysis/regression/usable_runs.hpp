@@ -23,7 +23,7 @@ std::vector<const Run*> sound_runs(std::span<const Run> runs, std::vector<Findin
 class ShapeMismatch : public InputError {
  public:
   explicit ShapeMismatch(Statement how)
-      : InputError("cannot compare runs of different shapes"), difference(std::move(how)) {}
+      : InputError("cannot compare runs that measured different things"), difference(std::move(how)) {}
 
   Statement difference;
 };

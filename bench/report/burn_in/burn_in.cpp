@@ -44,10 +44,9 @@ std::string trend_title(const ShownTrend& trend) {
 }
 
 std::string reading_text(double value, Metric metric) {
-  const std::string figure = is_of_groups(metric) || metric == Metric::throttled_s
-                                 ? format_figure(value)
-                                 : fmt::format("{:.0f}", value);
-  return std::string(trim(fmt::format("{} {}", figure, words_of_metric(metric).unit)));
+  if (is_of_groups(metric)) return format_bandwidth(Bandwidth::from_gbs(value));
+  if (metric == Metric::throttled_s) return format_seconds(Seconds(value));
+  return std::string(trim(fmt::format("{:.0f} {}", value, words_of_metric(metric).unit)));
 }
 
 int period_count(const BurnIn& burn_in) { return static_cast<int>(burn_in.elapsed / burn_in.period) + 1; }
@@ -101,7 +100,7 @@ void add_trend_table(Document& document, const Run& run, const BurnIn& burn_in,
                           {"Mean"},
                           {"Total"},
                           {"Worst"},
-                          {"On", Align::left}}};
+                          {"Worst on", Align::left}}};
   if (!run.stalls.empty()) {
     const ShownTrend stalled = stalled_time(run, burn_in);
     table.rows.push_back({"Stalled", sparkline(stalled, burn_in), "",
@@ -258,11 +257,11 @@ void add_burn_in(Document& document, const Run& run) {
   if (!run.burn_in) return;
   const BurnIn& burn_in = *run.burn_in;
   document.add(Heading{"Burn-in"});
-  document.add(
-      Paragraph{fmt::format("{}{}{}, from {} into the run: {}.", format_duration(burn_in.elapsed),
-                            run.complete ? "" : " so far of " + format_duration(burn_in.planned),
-                            burn_in.gemm ? " beside a GEMM load" : "", format_duration(burn_in.start),
-                            run.stalls.empty() ? "no stall" : counted(run.stalls.size(), "stall"))});
+  document.add(Paragraph{fmt::format(
+      "The burn-in ran for {}{}{}, from {} into the run, and saw {}.", format_duration(burn_in.elapsed),
+      run.complete ? "" : " so far of " + format_duration(burn_in.planned),
+      burn_in.gemm ? " beside a GEMM load" : "", format_duration(burn_in.start),
+      run.stalls.empty() ? "no stall" : counted(run.stalls.size(), "stall"))});
   const std::vector<ShownTrend> trends = shown_trends(run, burn_in);
   add_trend_table(document, run, burn_in, trends);
   if (!run.stalls.empty()) add_stall_list(document, run);

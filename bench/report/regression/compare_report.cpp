@@ -102,16 +102,16 @@ void add_comparison_charts(Document& document, std::span<const analysis::BandRes
 Verdict comparison_verdict(const analysis::Comparison& comparison) {
   const std::string against = counted(comparison.baselines.size(), "baseline");
   if (has_fault(comparison.findings)) {
-    return {Tone::bad, fmt::format("Verdict: {}, against {}. It fails: {}.", comparison.verdict, against,
+    return {Tone::bad, fmt::format("Verdict: {}, against {}. It fails. {}", comparison.verdict, against,
                                    wording_of(comparison.findings.front()).message)};
   }
   if (comparison.verdict == analysis::Judgement::unclear) {
     return {Tone::doubtful,
             fmt::format("Verdict: unclear, against {}. A slowdown is neither shown nor ruled out.", against)};
   }
-  return {Tone::good,
-          fmt::format("Verdict: {}, against {}. No band of sizes is slower beyond its noise and threshold.",
-                      comparison.verdict, against)};
+  return {Tone::good, fmt::format("Verdict: {}, against {}. No range of sizes is slower by more than both "
+                                  "its noise and the threshold.",
+                                  comparison.verdict, against)};
 }
 
 // Each tier once, then the groups of a larger tier that stand out.
@@ -196,16 +196,16 @@ std::vector<const Run*> clearest_reference(const analysis::Comparison& compariso
 Facts comparison_facts(const analysis::Comparison& comparison) {
   const bool by_best =
       std::ranges::count(comparison.groups, analysis::Statistic::best, &analysis::BandResult::statistic) > 0;
-  return {{{"Run", comparison.run->label},
-           {"Baselines", runs_label(comparison.baselines)},
-           {"Reference", runs_label(clearest_reference(comparison))},
-           {"Threshold",
-            fmt::format("{:g}%, and {:g}% below {}", 100 * comparison.threshold,
-                        100 * comparison.small_threshold(), format_bytes(analysis::least_large_message))},
-           {"Times", by_best ? "each size's best sample, averaged over the band" : "averaged over the band"},
-           {"Intervals", fmt::format("from the noise between launches; {:g}% for all {} at once",
-                                     100 * (1 - 2 * analysis::regression_policy.band_false_alarms),
-                                     counted(comparison.groups.size(), "band"))}}};
+  return {
+      {{"Run", comparison.run->label},
+       {"Baselines", runs_label(comparison.baselines)},
+       {"Reference", runs_label(clearest_reference(comparison))},
+       {"Threshold",
+        fmt::format("{:g}%, and {:g}% below {}", 100 * comparison.threshold,
+                    100 * comparison.small_threshold(), format_bytes(analysis::least_large_message))},
+       {"Times", by_best ? "each size's best sample, averaged over the range" : "averaged over the range"},
+       {"Intervals", fmt::format("from the noise between runs, with {:g}% confidence for all ranges together",
+                                 100 * (1 - 2 * analysis::regression_policy.band_false_alarms))}}};
 }
 
 Document compare_document(const analysis::Comparison& comparison,
@@ -226,7 +226,7 @@ Document compare_document(const analysis::Comparison& comparison,
   if (comparison.groups.empty()) return document;
 
   const std::vector<const analysis::BandResult*> shown = bands_to_show(comparison);
-  document.add(Heading{"Bands of sizes"});
+  document.add(Heading{"Time per collective, by range of sizes"});
   add_comparison_charts(document, shown);
   document.add(band_results_table(shown, comparison.threshold));
   document.add(comparison_facts(comparison));

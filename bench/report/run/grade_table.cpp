@@ -18,20 +18,15 @@ constexpr std::size_t most_grade_rows = 100;
 
 std::vector<std::string> grade_row(std::string file, const Group& group, const analysis::TierGrade& grade) {
   const bool better_path = grade.best > grade.expected;
-  return {
-      std::move(file),
-      tier_title(group),
-      std::string(name_of(grade.collective)),
-      format_bytes(grade.bytes),
-      format_figure(grade.measured.gbs()),
-      format_figure(grade.expected.gbs()),
-      fmt::format("{:.0f}%", 100 * grade.share()),
-      fmt::format("{} to {}", format_figure(grade.range.low.gbs()), format_figure(grade.range.high.gbs())),
-      better_path ? format_figure(grade.best.gbs()) : "",
-      grade.size_needed > 0 ? "" : format_figure(grade.pass_mark.gbs()),
-      verdict_word(grade.verdict),
-      grade.grade == analysis::Grade::expected ? "as expected" : std::string(name_of(grade.grade)),
-      std::string(grade.limited_by)};
+  return {std::move(file), tier_title(group), std::string(name_of(grade.collective)),
+          format_bytes(grade.bytes), gbs_cell(grade.measured), gbs_cell(grade.expected),
+          fmt::format("{:.0f}%", 100 * grade.share()),
+          fmt::format("{} to {}", gbs_cell(grade.range.low), gbs_cell(grade.range.high)),
+          better_path ? gbs_cell(grade.best) : "", grade.size_needed > 0 ? "" : gbs_cell(grade.pass_mark),
+          verdict_word(grade.verdict),
+          grade.grade == analysis::Grade::expected ? "as expected" : std::string(name_of(grade.grade)),
+          // Beside a slow result it would read as the cause, which the model's limit need not be.
+          std::string(grade.grade == analysis::Grade::below ? "" : grade.limited_by)};
 }
 
 // The slowest group at the largest size need not have the worst grade, which rests on three sizes.
@@ -71,7 +66,7 @@ void add_grades(Document& document, std::span<const GradedRun> runs) {
                           {"Modelled"},
                           {"Share"},
                           {"Range"},
-                          {"Best path"},
+                          {"Best settings"},
                           {"Pass mark"},
                           {"Verdict", Align::left},
                           {"Grade", Align::left},

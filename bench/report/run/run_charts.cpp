@@ -69,7 +69,7 @@ std::pair<PairEnd, PairEnd> ends_of_pair(const Run& run, const Group& group) {
 // Each cell is the slowest measurement of its pair. Of too many ends, those of the slowest pairs are drawn.
 HeatMap pair_map(const Run& run, const std::vector<ShownCurve>& slowest_first) {
   std::map<PairEnd, std::size_t> positions;
-  std::map<std::pair<PairEnd, PairEnd>, double> slowest;
+  std::map<std::pair<PairEnd, PairEnd>, Bandwidth> slowest;
   std::map<int, std::string> hosts;
   for (const ShownCurve& curve : slowest_first) {
     const Group& group = run.groups[curve.group];
@@ -77,11 +77,13 @@ HeatMap pair_map(const Run& run, const std::vector<ShownCurve>& slowest_first) {
     const bool known = positions.contains(ends.first) && positions.contains(ends.second);
     if (curve.wrong_data || (!known && positions.size() + 2 > most_pair_ends_drawn)) continue;
     positions.insert({{ends.first, 0}, {ends.second, 0}});
-    slowest.emplace(ends, curve.bandwidth.gbs());
+    slowest.emplace(ends, curve.bandwidth);
     for (const int member : {group.members.front(), group.members.back()})
       hosts[run.ranks[member].node] = run.ranks[member].host;
   }
-  HeatMap map{.unit = "bus GB/s"};
+  // A cell has no room for the zeros of a slow link's rate in GB/s.
+  const bool in_megabytes = slowest_first.back().bandwidth < Bandwidth::from_gbs(1);
+  HeatMap map{.unit = in_megabytes ? "bus MB/s" : "bus GB/s"};
   // Hosts under one switch stand together, so that a slow switch or uplink shows as a block.
   std::map<std::pair<std::vector<std::string>, PairEnd>, std::size_t*> by_switch;
   for (auto& [end, position] : positions) {
@@ -94,9 +96,10 @@ HeatMap pair_map(const Run& run, const std::vector<ShownCurve>& slowest_first) {
     map.labels.push_back(end.first >= 0 ? hosts[end.first] : fmt::format("GPU {}", end.second));
     if (!switches.empty()) map.labels.back() += fmt::format(" ({})", switches.back());
   }
-  for (const auto& [ends, gbs] : slowest) {
-    map.cells.push_back({positions[ends.first], positions[ends.second], gbs});
-    map.cells.push_back({positions[ends.second], positions[ends.first], gbs});
+  for (const auto& [ends, rate] : slowest) {
+    const double figure = rate.gbs() * (in_megabytes ? 1e3 : 1);
+    map.cells.push_back({positions[ends.first], positions[ends.second], figure});
+    map.cells.push_back({positions[ends.second], positions[ends.first], figure});
   }
   return map;
 }

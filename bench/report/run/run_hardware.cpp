@@ -74,7 +74,7 @@ void add_link_probes(Document& document, const Run& run) {
       return std::pair(probe->check != DataCheck::failed, probe->rate().gbs());
     });
     const auto rate = [](const LinkProbe* probe) {
-      return probe->check == DataCheck::failed ? "wrong data" : format_figure(probe->rate().gbs());
+      return probe->check == DataCheck::failed ? "wrong data" : gbs_cell(probe->rate());
     };
     const LinkProbe& slowest = *probes.front();
     table.rows.push_back({std::string(name_of(slowest.direction)), std::string(name_of(slowest.engine)),

@@ -62,7 +62,7 @@ std::string compared_bandwidth(const GradedRun& graded, const ShownCurve& curve,
   };
   const Point* const point = *std::ranges::min_element(curve.points, {}, distance);
   const analysis::TierGrade* const grade = graded.grade_of(curve);
-  return fmt::format("{} ({} ranks{}{})", format_figure(graded.run.bus_bandwidth_of(*point).gbs()),
+  return fmt::format("{} ({} ranks{}{})", gbs_cell(graded.run.bus_bandwidth_of(*point)),
                      graded.run.groups[curve.group].size(),
                      distance(point) > same_size ? ", at " + format_bytes(point->bytes) : "",
                      grade != nullptr && grade->grade == analysis::Grade::below ? ", below model" : "");

@@ -18,7 +18,7 @@ std::string spread_cell(const Timing& time) {
 }
 
 std::string group_count_cell(const ShownTier& tier, std::size_t groups) {
-  if (tier.like->concurrent) return groups > 1 ? fmt::format("{} at once", groups) : "at once";
+  if (tier.like->concurrent) return groups > 1 ? fmt::format("{} concurrent", groups) : "concurrent";
   return groups > 1 ? fmt::format("{} alone", groups) : "";
 }
 
@@ -31,9 +31,9 @@ std::vector<std::string> summary_row(const ShownTier& tier, const std::vector<Sh
           group_count_cell(tier, curves.size()),
           operation_label(largest.operation),
           format_bytes(largest.bytes),
-          slowest.wrong_data ? "wrong data" : format_figure(slowest.bandwidth.gbs()),
+          slowest.wrong_data ? "wrong data" : gbs_cell(slowest.bandwidth),
           slowest.wrong_data ? "" : spread_cell(largest.time),
-          curves.size() > 1 && !curves.back().wrong_data ? format_figure(curves.back().bandwidth.gbs()) : "",
+          curves.size() > 1 && !curves.back().wrong_data ? gbs_cell(curves.back().bandwidth) : "",
           latency ? format_seconds(*latency) : "",
           largest.selection.transport.format()};
 }
@@ -58,7 +58,7 @@ void add_group_table(Document& document, const Run& run, CurvesAbreast operation
       const auto [row, is_new] = rows.try_emplace(curve.group, table.rows.size());
       if (is_new) table.rows.emplace_back(1 + operations.size()).front() = run.groups[curve.group].name;
       std::string& cell = table.rows[row->second][1 + column];
-      cell = curve.wrong_data ? "wrong data" : format_figure(curve.bandwidth.gbs());
+      cell = curve.wrong_data ? "wrong data" : gbs_cell(curve.bandwidth);
       if (curve.largest().bytes != usual_size) cell += " at " + format_bytes(curve.largest().bytes);
     }
   }
@@ -97,8 +97,8 @@ std::vector<std::string> size_cells(const Run& run, const Point* point) {
   if (point == nullptr) return {"", "", ""};
   if (point->check == DataCheck::failed) return {"wrong data", "", ""};
   const auto wire = analysis::wire_rate(run, *point);
-  return {format_seconds(point->time.median), format_figure(run.bus_bandwidth_of(*point).gbs()),
-          wire ? format_figure(wire->gbs()) : ""};
+  return {format_seconds(point->time.median), format_bandwidth(run.bus_bandwidth_of(*point)),
+          wire ? format_bandwidth(*wire) : ""};
 }
 
 void add_size_table(Document& document, const Run& run, CurvesAbreast operations) {
@@ -107,7 +107,7 @@ void add_size_table(Document& document, const Run& run, CurvesAbreast operations
   for (const auto* curves : operations) {
     table.columns.insert(
         table.columns.end(),
-        {{operation_label(curves->front().largest().operation)}, {"bus GB/s"}, {"wire GB/s"}});
+        {{operation_label(curves->front().largest().operation)}, {"bus bandwidth"}, {"on the wire"}});
   }
   for (const Bytes bytes : thinned(sizes, most_sizes_listed)) {
     std::vector<std::string>& row = table.rows.emplace_back(1, format_bytes(bytes));
@@ -189,7 +189,7 @@ void add_tier_summary(Document& document, const GradedRun& graded) {
                           {"Size"},
                           {"Bus GB/s"},
                           {"+/-"},
-                          {"Fastest"},
+                          {"Fastest group"},
                           {"Latency"},
                           {"Transport", Align::left}}};
   for (const ShownTier& tier : graded.tiers) {

@@ -8,12 +8,14 @@ std::span<const Template> doctor_templates() {
   static const std::vector<Template> templates{
       // Stages that failed
       {Code::stage_failed,
-       "{symptom}[ {in_vain:spaces}][ In pairs, only [rank {rank} on ]{culprit} failed with both of its "
-       "neighbours.][{out_of_time?} The time for workarounds ran out; a longer --timeout tries more.]",
+       "{symptom}[ {in_vain:spaces}][ When tried in pairs, only [rank {rank} on ]{culprit} failed with both "
+       "of its partners.][{out_of_time?} The time for trying workarounds ran out; a longer --timeout tries "
+       "more.]",
        "[{on_gpus?}export NCCL_DEBUG=INFO  # run again, and read that rank's first warning; see also sudo "
        "dmesg]"},
       {Code::stage_failed_once,
-       "{symptom}[ {in_vain:spaces}] In fresh workers it passed with no change, so the fault comes and goes.",
+       "{symptom}[ {in_vain:spaces}] A second try in fresh processes passed with no change, so the fault "
+       "comes and goes.",
        "export NCCL_DEBUG=INFO  # run again, and read that rank's first warning; see also sudo dmesg"},
       {Code::stage_needs_workaround,
        "{symptom}[ {in_vain:spaces}] With {workaround} the [{start_up?}start-up|collectives] passed.",
@@ -63,7 +65,7 @@ std::span<const Template> doctor_templates() {
 
       // What each stage did
       {Code::agreement_stage_detail, "NCCL {version}"},
-      {Code::tcp_stage_detail, "{interface}[: {passed} of {calls} calls passed at full MTU]"},
+      {Code::tcp_stage_detail, "{interface}[: {passed} of {calls} test connections passed at full MTU]"},
       {Code::rdma_stage_detail, "{ports:some}"},
       {Code::peer_copy_stage_detail, "{copies} copies checked, {pairs} ordered pairs of GPUs"},
       {Code::collective_stage_detail, "all_reduce up to {size}, data checked"},
@@ -74,9 +76,9 @@ std::span<const Template> doctor_templates() {
       {Code::unchecked_not_reached, "the doctor stopped before it"},
       {Code::unchecked_no_gpu, "no GPU in use"},
       {Code::unchecked_no_rdma, "no RDMA device"},
-      {Code::unchecked_one_rank, "one rank"},
-      {Code::unchecked_one_process, "one process"},
-      {Code::unchecked_no_interface, "no interface to call on"},
+      {Code::unchecked_one_rank, "it needs two ranks"},
+      {Code::unchecked_one_process, "it needs two processes"},
+      {Code::unchecked_no_interface, "no network interface to test"},
       {Code::unchecked_no_counters, "no error counters"},
       {Code::unchecked_some_counters, "a port or NVLink has no known error counter"},
       {Code::unchecked_kernel_log, "this user may not read the kernel's log"},

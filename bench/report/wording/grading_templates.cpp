@@ -6,28 +6,28 @@ namespace busgauge::report {
 
 std::span<const Template> grading_templates() {
   constexpr std::string_view slow_curve =
-      "{collective} on {group} reaches {measured} at {size}[, {healthy_share} of what healthy hardware does|"
-      "{below?}, below expectation|]. The model gives {low_gbs} to {high}, limited by {limited_by}[, and "
-      "about {best} on "
-      "this hardware's best path][; the pass mark is {mark}][ (the worst of {curves} such curves)].[ Slow on "
-      "their "
-      "own: {faulty_hosts:some}.] [{faults?}The faults may explain it; if not|Likely cause]: {cause}.[ "
-      "Failing that: {otherwise}.][ Also try without {settings}.]";
+      "{collective} on {group} reaches {measured} at {size}[, {healthy_share} of what healthy hardware "
+      "does|{below?}, which is less than expected|].[ The pass mark is {mark}.] As it was configured, this "
+      "hardware should reach {low} to {high} (modelled)[, and about {best} with the best settings].[ This is "
+      "the worst of {curves} such results.][ These hosts are slow even among their own GPUs: "
+      "{faulty_hosts:some}.] [{faults?}The other faults may explain it; if not, the likely cause is "
+      "this|Likely cause]: {cause}.[ Otherwise: {otherwise}.][ Also try without {settings}.]";
   static const std::vector<Template> templates{
       // Against the model
       {Code::below_expectation, slow_curve, "{cause:fix}"},
       {Code::faster_path_unused, slow_curve, "{cause:fix}"},
       {Code::settings_may_limit,
-       "{collective} on {group} is within the model's range, but at {share} of its estimate, and the run had "
-       "settings that can cost bandwidth. Measure again without {settings}."},
+       "{collective} on {group} is within the range of healthy hardware, but reaches only {share} of the "
+       "usual figure (modelled), and the run had settings that can cost bandwidth. Measure again without "
+       "{settings}."},
       {Code::faster_than_hardware,
-       "{collective} on {group} reads {measured}, far above the {best} that this hardware's best path should "
-       "give, so the grades are unsafe.",
-       "Check that the system describes the machine that was measured."},
+       "{collective} on {group} reaches {measured}, far above the {best} that this hardware should be able "
+       "to reach, so its pass marks cannot be trusted.",
+       "Check that --system describes the machine that was measured."},
       {Code::bandwidth_cliff,
-       "{collective} on {group} has a cliff [from {first} to {last}|at {first}]: up to {depth:.1f} times "
-       "slower than its other sizes allow. Likely cause: NCCL picks a poor protocol or algorithm there[ "
-       "({algorithm}[, {protocol}])], or something else used the link.",
+       "{collective} on {group} has a cliff [from {first} to {last}|at {first}]: it takes up to {depth:.1f} "
+       "times as long there as the sizes around it suggest. Likely cause: NCCL picks a poor protocol or "
+       "algorithm there[ ({algorithm}[, {protocol}])], or something else used the link.",
        "export NCCL_PROTO=Simple  # measure again; then compare with busgauge run --try NCCL_ALGO=Ring,Tree"},
       {Code::not_graded_unknown_hardware,
        "The hardware is unknown, so there is no pass mark; give --system or --min-busbw."},
@@ -35,11 +35,12 @@ std::span<const Template> grading_templates() {
       {Code::not_graded_unknown_network,
        "The network is unknown, or a group spans nodes unevenly, so there is no pass mark; give --system or "
        "--min-busbw."},
-      {Code::not_graded_no_interconnect, "Only GPU interconnects have pass marks; give --min-busbw."},
+      {Code::not_graded_no_interconnect,
+       "Only GPU interconnects have built-in pass marks; set your own with --min-busbw."},
 
       // Likely causes
       {Code::likely_p2p_unused,
-       "NCCL stages this traffic in host memory, as it does by default through a CPU",
+       "NCCL copies this traffic through host memory, as it does by default when a CPU lies between the GPUs",
        "[{setting:fix}  # then run `busgauge doctor`: P2P hangs or corrupts data on some boards|nvidia-smi "
        "topo -p2p r]"},
       {Code::likely_p2p_switched_off, "{setting} turns P2P off, so NCCL stages this traffic in host memory",
@@ -53,10 +54,12 @@ std::span<const Template> grading_templates() {
        "the GPUs",
        "nvidia-smi nvlink --status; busgauge doctor"},
       {Code::likely_staging_slow,
-       "a slot runs narrow or slow, or the CPU's memory cannot feed this many staged flows",
+       "a PCIe slot runs at a lower width or speed than it should, or host memory cannot keep up with this "
+       "many GPUs copying through it",
        "nvidia-smi --query-gpu=pcie.link.gen.current,pcie.link.width.current --format=csv  # under load"},
       {Code::likely_p2p_slow,
-       "ACS or the IOMMU redirects peer traffic, a link trained down, or NCCL found too few channels",
+       "PCIe ACS or the IOMMU sends traffic between GPUs through the CPU, a PCIe link runs below its full "
+       "speed, or NCCL uses too few channels",
        "sudo lspci -vvv | grep -E 'ACSCtl|LnkSta'; export NCCL_MIN_NCHANNELS=8  # and boot with iommu=pt"},
       {Code::likely_rdma_unused,
        "the traffic goes over TCP sockets, not RDMA: a missing library, device or plugin, or NCCL_IB_DISABLE",
@@ -70,7 +73,8 @@ std::span<const Template> grading_templates() {
        "export NCCL_SOCKET_NTHREADS=4 NCCL_NSOCKS_PERTHREAD=4  # and name the interface in "
        "NCCL_SOCKET_IFNAME"},
       {Code::likely_spark_device_unused,
-       "a DGX Spark's port is two RDMA devices and only one is in use, or the NIC is in its capped state",
+       "a DGX Spark's port is two RDMA devices and only one is in use, or the NIC is stuck at a reduced "
+       "speed",
        "ibdev2netdev  # list both devices of the port in NCCL_IB_HCA"},
       {Code::likely_rdma_slow,
        "ACS or the IOMMU redirects GPUDirect traffic, NICs are unused or far from their GPUs, or the fabric "
@@ -99,12 +103,12 @@ std::span<const Template> grading_templates() {
        "[{fabric}|RDMA] ports up, where {system} has {nics} x {gbps:g} Gb/s.",
        "ibstat"},
       {Code::system_untested,
-       "Nothing here tests the links of {system}: no collective on such GPUs was graded."},
+       "The links of {system} are untested, because no measurement here could be held against them."},
       {Code::system_partly_tested,
-       "{system} has {gpus} GPUs, but the largest group graded has {tested}, so the whole "
-       "is untested.",
+       "{system} has {gpus} GPUs, but no collective that could be judged used more than {tested}, so the "
+       "system as a whole is untested.",
        "Start one rank for each GPU of every host."},
-      {Code::gpus_not_measured, "Only {ranks} of the {gpus} GPUs there were measured.",
+      {Code::gpus_not_measured, "Only {ranks} of the {gpus} GPUs of these hosts were measured.",
        "Start one rank for each GPU of every host."},
   };
   return templates;

@@ -9,10 +9,10 @@ std::span<const Template> health_templates() {
   static const std::vector<Template> templates{
       // Settings
       {Code::setting_value, "{name}={value}", "export {name}={value:quoted}"},
-      {Code::leftover_setting, "{setting} {effect}. Is it still meant?", unset_subject},
+      {Code::leftover_setting, "{setting} {effect}. Remove it unless you set it on purpose.", unset_subject},
       {Code::effect_no_p2p, "sends all traffic between GPUs through host memory, even over NVLink"},
       {Code::effect_p2p_level, "overrides which GPUs talk directly"},
-      {Code::effect_no_shared_memory, "sends traffic between GPUs without P2P through the network"},
+      {Code::effect_no_shared_memory, "makes GPUs of one host talk over the network wherever they lack P2P"},
       {Code::effect_forced_algorithm,
        "overrides NCCL's choice at every size, and fails collectives that lack the algorithm"},
       {Code::effect_replaced_topology, "replaces the topology that NCCL would find"},
@@ -23,7 +23,7 @@ std::span<const Template> health_templates() {
       {Code::effect_one_bootstrap_port, "makes every communicator start up on one port"},
       {Code::effect_blocking_launches, "serialises kernels, which can deadlock collectives"},
       {Code::ranks_differ,
-       "{name} differs between ranks: {usual} on {agreeing} of {ranks}, but {dissenters}.",
+       "{name} differs between ranks: it is {usual} on {agreeing} of the {ranks} ranks, but {dissenters}.",
        "[{setting?}[{set?}mpirun -x {name}={value:quoted} ...|unset {name}]|Start every rank with the same "
        "arguments, from the same installation.][{setting?}  # or give --may-differ {name}]"},
       {Code::value_or_unset, "[{set?}'[{value}]'|unset]"},
@@ -31,8 +31,8 @@ std::span<const Template> health_templates() {
 
       // Hosts
       {Code::host_name_at_loopback,
-       "On {host}, the host's own name resolves to {resolved}, not to {address}. NCCL does not mind, but in "
-       "a job of several hosts launchers and PyTorch's Gloo offer peers an address that they cannot reach.",
+       "On {host}, the host's own name resolves to {resolved}, not to {address}. NCCL does not mind, but "
+       "launchers and PyTorch's Gloo will give other hosts an address that they cannot reach.",
        "export GLOO_SOCKET_IFNAME={interface:quoted}  # or correct the host's line in /etc/hosts"},
       {Code::host_name_shared,
        "On {host}, ranks report different boot ids: several machines have this name, and launchers take them "
@@ -61,7 +61,8 @@ std::span<const Template> health_templates() {
        "On {host}, the rank of gpu {gpu} is bound to cores away from that GPU's NUMA node, {numa_node}.",
        "export NCCL_IGNORE_CPU_AFFINITY=1  # or mpirun --bind-to none"},
       {Code::cpu_quota_low,
-       "On {host}, the cgroup allows {cores} cores, and each rank's proxy thread keeps one busy.",
+       "On {host}, the container or cgroup may use only {cores} cores, and NCCL's proxy thread keeps one "
+       "busy for each rank.",
        "docker run --cpus=8 ..."},
 
       // GPUs
@@ -74,7 +75,7 @@ std::span<const Template> health_templates() {
        "lists processes {processes}, this job's included.]",
        "nvidia-smi -i {gpu} --query-compute-apps=pid,name,used_memory --format=csv"},
       {Code::gpu_throttled,
-       "On {host}, gpu {gpu} is throttled ({reasons}), and every collective waits for the latest rank.",
+       "On {host}, gpu {gpu} is throttled ({reasons}), and every collective waits for the slowest GPU.",
        "nvidia-smi -i {gpu} -q -d PERFORMANCE,TEMPERATURE,POWER"},
       {Code::gpu_in_mig_mode, "On {host}, gpu {gpu} is in MIG mode, which has no P2P or NVLink.",
        "sudo nvidia-smi -i {gpu} -mig 0"},
@@ -100,12 +101,12 @@ std::span<const Template> health_templates() {
        "cannot share memory.",
        "ls -l /dev/nvidia-caps-imex-channels  # give the job the same channel on every host"},
       {Code::few_channels_on_amd,
-       "{host} has compute capability 12.0 GPUs on several NUMA nodes of an AMD CPU. NCCL's graph search "
-       "can fail there and settle for two channels.",
+       "{host} has GPUs of compute capability 12.0, such as the RTX PRO 6000, on several NUMA nodes of an "
+       "AMD CPU. On such machines NCCL may use only two channels, which costs bandwidth.",
        "busgauge run --try NCCL_MIN_NCHANNELS=2,8"},
       {Code::ll128_over_pcie,
-       "{setting} admits LL128 without NCCL's safety check, and LL128 can corrupt data between the "
-       "PCIe-connected GPUs of {host}.",
+       "{setting} lets NCCL use its LL128 protocol without checking that it is safe, and LL128 can corrupt "
+       "data between the PCIe-connected GPUs of {host}.",
        unset_subject},
       {Code::nccl_too_old_for_gpu,
        "On {host}, NCCL is older than 2.26, and 2.25 failed to launch its kernels on the {model}.",
@@ -125,8 +126,8 @@ std::span<const Template> health_templates() {
        "and bifurcation"},
       {Code::pcie_link, "[Gen{generation} x{width}|Gen{generation}|x{width}]"},
       {Code::nvlink_down,
-       "[On {host}, gpu|GPU] {gpu}[ ({bus_id})] has {up} NVLinks up, where [its peers have {peers}|the model "
-       "has {maximum}|{system} has {quoted}].",
+       "[On {host}, gpu|GPU] {gpu}[ ({bus_id})] has {up} NVLinks up, where [its peers have {peers}|this kind "
+       "of GPU has {maximum}|{system} has {quoted}].",
        "nvidia-smi nvlink --status -i {gpu}  # reseat every bridge, or reset the GPU"},
       {Code::port_down,
        "[On {host}, the|The] RDMA port {port} is down, though [{has_address?}it has an IP "
@@ -137,22 +138,22 @@ std::span<const Template> health_templates() {
        "[sudo ip link set {interface?}{interface:quoted} up|ibstat {device:quoted}]  # then check the cable "
        "and the switch port"},
       {Code::port_slow,
-       "[On {host}, the|The] RDMA port {port} came up at {gbps:g} Gb/s, and its peer on another host at "
+       "[On {host}, the|The] RDMA port {port} came up at {gbps:g} Gb/s, but the same port of another host at "
        "{peers_gbps:g} Gb/s.",
        "Check its cable and the speed set on its switch port."},
-      {Code::port_link_errors, "Errors during the run: {rises}.",
+      {Code::port_link_errors, "The network port counted link errors during the run: {rises}.",
        "Reseat or replace the cable and its transceivers."},
-      {Code::gpu_link_errors, "Errors during the run: {rises}.",
+      {Code::gpu_link_errors, "The GPU's links counted errors during the run: {rises}.",
        "Reseat the card, its riser and its bridges."},
-      {Code::packet_loss, "Errors during the run: {rises}.",
+      {Code::packet_loss, "The port's counters show lost or delayed packets during the run: {rises}.",
        "Check PFC and ECN on the traffic class that NCCL_IB_TC selects."},
       {Code::counter_rise, "{counter} rose by {rise}"},
       {Code::more_degraded_devices,
        "{count} more devices have errors or degraded links; the result file has their counters and link "
        "states."},
       {Code::rdma_ports_idle,
-       "{idle} of {hosts} hosts, first {first}, have RDMA ports that are up but did not carry this run's "
-       "traffic: it went another way, most likely over TCP.",
+       "On {idle} of {hosts} hosts, such as {first}, RDMA ports are up but did not carry this run's traffic. "
+       "It went another way, most likely over TCP.",
        "[{nccl?}NCCL_NET=[{efa?}Libfabric|IB] turns the fallback into an error that names its cause.|With "
        "Open MPI: mpirun "
        "--mca pml ucx]"},
@@ -196,11 +197,11 @@ std::span<const Template> health_templates() {
        "On {host}, NCCL would start up on {interface}, which has only a link-local IPv6 address. That works "
        "only while every host has it on one link and under one index.",
        "{instead:fix}"},
-      {Code::link_local_interface_failed, "it has only a link-local address, and the calls failed"},
+      {Code::link_local_interface_failed, "it has only a link-local address, and test connections failed"},
       {Code::interface_is_loopback, "it is the loopback interface"},
       {Code::interface_address_shared, "{other} has the same address, as with a container bridge"},
-      {Code::private_interface_failed, "it is a container bridge or a VPN, and the calls failed"},
-      {Code::interface_in_other_subnet, "{other} is not in its subnet, and the calls failed"},
+      {Code::private_interface_failed, "it is a container bridge or a VPN, and test connections failed"},
+      {Code::interface_in_other_subnet, "{other} is not in its subnet, and test connections failed"},
       {Code::use_interfaces, "interface {interface}",
        "export NCCL_SOCKET_IFNAME={list:quoted}[{one_name?} GLOO_SOCKET_IFNAME={interface:quoted}]"},
       {Code::find_an_interface, "another interface",
@@ -239,7 +240,7 @@ std::span<const Template> health_templates() {
        "has active RDMA ports: {ports:some}.",
        unset_subject},
       {Code::port_setting_matches_none,
-       "NCCL_IB_HCA={value} admits none of the active RDMA ports of {host}, so NCCL falls back to TCP.",
+       "NCCL_IB_HCA={value} matches none of the active RDMA ports of {host}, so NCCL falls back to TCP.",
        "{instead:fix}"},
       {Code::verbs_library_missing,
        "On {host}, {port} is active but libibverbs.so.1 does not load, so NCCL falls back to TCP.",
@@ -269,24 +270,24 @@ std::span<const Template> health_templates() {
 
       // Stragglers
       {Code::slow_gpu,
-       "GPU {gpu} of {host} is slow with all {partners} of its partners ({tier}) that are fast with each "
-       "other. Retested, {group} runs at {shortfall}.",
+       "GPU {gpu} of {host} is slow with all {partners} GPUs that it was paired with ({tier}), while those "
+       "are fast with each other. In a retest, {group} ran at {shortfall}.",
        "Look at its links, clocks and other processes under load: nvidia-smi -q -i {gpu}; nvidia-smi nvlink "
        "-s -i {gpu}"},
       {Code::slow_bridge, "The NVLink between GPUs {gpus:and} of {host} runs at {shortfall} when retested.",
        "Compare `nvidia-smi nvlink -s -i {gpus:commas}` with a healthy pair, and reseat the bridge."},
       {Code::slow_group,
-       "The {scope} group {group} runs at {shortfall} when retested, and no single GPU or bridge in it "
-       "explains that.",
+       "The {scope} group {group} is slow: in a retest it ran at {shortfall}. No single GPU or NVLink bridge "
+       "in it explains that.",
        "Check what its GPUs share: the bridge, the PCIe switch and its uplink, or the socket's memory."},
       {Code::slow_host_gpus,
-       "The GPUs of {host} are slower among themselves than those of other hosts, and no smaller part "
-       "explains it. Retested, {group} runs at {shortfall}.",
+       "The GPUs of {host} are slower among themselves than those of other hosts, and no single GPU or link "
+       "explains that. In a retest, {group} ran at {shortfall}.",
        "Compare its firmware settings, power limits, clocks and running processes with a healthy host's."},
       {Code::slow_network_link,
-       "The network link of {subject} is slow with every partner, while those are fast with others. "
-       "[{direction} ]Retested: {retests}; the last is {shortfall}.[{leaf?} No other host of the job is "
-       "under {leaf}, so that switch or its uplink may be the cause.]",
+       "The network link of {subject} is slow with every partner, while those are fast with others. In a "
+       "retest it reached {shortfall}.[ {direction}] Retested pairs: {retests}.[{leaf?} No other host of the "
+       "job is under the switch {leaf}, so that switch or its uplink may be the cause.]",
        "Check the link's speed and errors (ethtool, ibstat), its cable and switch port, and the PCIe links "
        "of the NIC and its GPU."},
       {Code::slow_rail,
@@ -295,13 +296,13 @@ std::span<const Template> health_templates() {
        "fault.]",
        "Check that rail's switch, its cables and the speed that its NICs negotiated (ibstat)."},
       {Code::slow_fabric_paths,
-       "Some paths are slow although each end is fast with other partners, so the fabric is the suspect, not "
-       "a host. Retested: {retests}; the first is {shortfall}.",
+       "Some pairs of hosts are slow although each host is fast with other partners, so the fabric is the "
+       "suspect, not a host. In a retest, one reached {shortfall}. Retested pairs: {retests}.",
        "Check the links between switches for errors and oversubscription, and how flows are spread over "
        "them."},
       {Code::fabric_slow_under_load,
-       "No pair of hosts is slow ({pairs} at the median), yet {group} peaks at {peak} over its {ranks} "
-       "ranks, so the fabric is the suspect, not a host.",
+       "No pair of hosts is slow (their median is {pairs}), yet {group} reaches only {peak} with its {ranks} "
+       "ranks together, so the fabric is the suspect, not a host.",
        "Check the links between switches for oversubscription, and congestion control (PFC, ECN) under "
        "load."},
       {Code::pcie_collapses,
@@ -310,7 +311,8 @@ std::span<const Template> health_templates() {
        "busgauge run --try NCCL_P2P_DISABLE=0,1  # if 1 is faster, ask the board's vendor about its PCIe "
        "switch firmware"},
       {Code::straggler_unconfirmed,
-       "{group} ran at {shortfall}, but its retests were missing or too noisy to confirm that.",
+       "{group} ran at {shortfall}. It may be slow, but its retests were missing or too noisy to confirm "
+       "that.",
        "Run again while nothing else uses these hosts."},
       {Code::rate_beside_peers, "{rate} where its peers reach {peers} ({share})"},
       {Code::group_rate, "{group} at {rate}"},

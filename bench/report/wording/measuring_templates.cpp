@@ -13,7 +13,9 @@ std::span<const Template> measuring_templates() {
        "{collective} from {bytes} up was left out for {group}: one operation would take about {time}.",
        "Name the sizes with --sizes to measure them all the same."},
       {Code::operation_refused, "{operation} from {bytes} up was left out for {group}. {reason}"},
-      {Code::type_unsupported, "Left out: fp8 needs NCCL 2.24 and sm_90, or later, on every rank."},
+      {Code::type_unsupported,
+       "The fp8 types were left out, because they need NCCL 2.24 and a Hopper GPU (sm_90), or later, on "
+       "every rank."},
       {Code::scope_empty,
        "The scope {scope} was not measured: it needs [{nvlink?}two ranks on GPUs that NVLink "
        "joins|{pcie?}two ranks on GPUs of one host that only PCIe joins|{node?}two ranks on one "
@@ -31,10 +33,10 @@ std::span<const Template> measuring_templates() {
        "Wrong data after a {direction} copy by {engine} on rank {rank} (GPU {gpu}[ to {peer}]): {elements}",
        "[{peer?}export NCCL_P2P_DISABLE=1  # until the IOMMU and ACS are set right]"},
       {Code::wrong_elements,
-       "{count} wrong, the first at byte offset {offset}, expected {expected}, actual {actual}"},
+       "{count} wrong; the first is at byte offset {offset}, expected {expected}, actual {actual}"},
       {Code::element_bits, "{bits}[{poisoned?} (never written)| ({value:.9g})]"},
       {Code::rank_failed, "Rank {rank}: {reason}", "busgauge doctor"},
-      {Code::result_not_saved, "The result file lacks this report: {reason}"},
+      {Code::result_not_saved, "This report could not be saved in the result file: {reason}"},
 
       {Code::data_check_failed, "The data check failed.", "busgauge doctor"},
   };

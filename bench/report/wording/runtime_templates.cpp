@@ -48,12 +48,13 @@ std::span<const Template> runtime_templates() {
       {Code::rank_threw, "Rank {rank}: {error}"},
       {Code::mpi_call_failed, "MPI failed on rank {rank}: {error}"},
       {Code::mpi_aborted, "MPI failed on rank {rank}: Open MPI gave up; its message is on standard error"},
-      {Code::shutdown_hung, "MPI or its launcher did not shut down; the results stand"},
+      {Code::shutdown_hung, "MPI or its launcher did not shut down. The results are complete and valid."},
 
       // What a status poll shows.
       {Code::rank_never_joined, "{ranks} never joined the job; the others waited in {phase}.",
        "See what runs there before busgauge does: a wrapper script, a slow mount, an image being pulled."},
-      {Code::rank_has_wrong_token, "{ranks} called with another token and was refused.", share_token},
+      {Code::rank_has_wrong_token,
+       "{ranks} tried to join with another token (BUSGAUGE_TOKEN) and was refused.", share_token},
       {Code::rank_exited, "{ranks} ended in {phase}: it was killed, crashed, or printed an error of its own.",
        "sudo dmesg -T | grep -iE 'killed process|segfault|xid'  # on {host}"},
       {Code::rank_stopped,

@@ -10,10 +10,9 @@ std::span<const Template> verdict_templates() {
       // Faults
       {Code::below_minimum,
        "{collective} on {group} reaches {measured} at {size}, below the minimum of {minimum}[ (the slowest "
-       "of "
-       "{groups} such groups)][ in {file}].[ Below it on their own: {faulty_hosts:some}.][{rising?} The "
-       "curve is "
-       "still rising there, so larger sizes may reach it.]"},
+       "of {groups} such groups)][ in {file}].[ These hosts are below it even among their own GPUs: "
+       "{faulty_hosts:some}.][{rising?} The bandwidth is still rising at that size, so larger sizes may "
+       "reach the minimum.]"},
       {Code::gpus_off_nvlink,
        "[On {host}, ]NVLink joins [{all?}no two of the GPUs|GPU {gpus:ranges} to no other], though "
        "[{module?}every "
@@ -21,12 +20,12 @@ std::span<const Template> verdict_templates() {
        "PCIe's speed.",
        "nvidia-smi nvlink --status; systemctl status nvidia-fabricmanager"},
       {Code::slow_host_in_logs,
-       "It is slow with {partners:some}, which are fast with others: at best {shortfall}.",
+       "{host} is slow with {partners:some}, which are fast with other hosts. It reaches at best "
+       "{shortfall}.",
        "Check its links' speed and errors (ibstat), its cables and switch ports, and its NICs' PCIe links."},
       {Code::slow_pair_in_logs,
-       "This pair is slow: {shortfall}. [The logs do not clear {suspects:and}|Both hosts are fast "
-       "with "
-       "others, so suspect the path between them].",
+       "This pair is slow: it reaches {shortfall}. [No other log shows that {suspects:and} can be fast|Both "
+       "hosts are fast with others, so suspect the path between them].",
        "[{suspects?}Pair each with two hosts that are fast, or launch|Launch] `busgauge run` on all hosts."},
       {Code::csv_run_failed,
        "The run that this table was exported from had the verdict 'fail'. A CSV does not keep the findings.",
@@ -45,12 +44,11 @@ std::span<const Template> verdict_templates() {
        "{needed} are needed. It reaches {measured} there.",
        "Measure again up to {needed}: --sizes in busgauge run, or -e in nccl-tests."},
       {Code::speed_varies,
-       "{collective} on {group} reaches {measured}, but sound machines differ too much on this path for a "
-       "pass "
-       "mark; give --min-busbw. From {mark} it would pass on any of them."},
+       "{collective} on {group} reaches {measured}, but healthy machines differ too much on such links to "
+       "judge that; set your own limit with --min-busbw. From {mark} up it would pass without one."},
       {Code::slow_but_undecided,
        "No fault was found, but the bandwidth is low; `busgauge run` can judge it."},
-      {Code::warnings_stand, "[{strict?}--strict allows no warning|See the warnings]."},
+      {Code::warnings_stand, "[{strict?}There are warnings, and --strict allows none|See the warnings]."},
       {Code::folder_not_read,
        "The subfolder {folder} holds measurements that were not read[, like {others:some}].",
        "Name the subfolders too, or move them away."},
