@@ -2,11 +2,13 @@
 
 #include <gmock/gmock.h>
 
+#include <algorithm>
 #include <fstream>
 #include <map>
 #include <regex>
 #include <set>
 
+#include "core/text.hpp"
 #include "formats/text_file.hpp"
 #include "report/wording/templates.hpp"
 #include "support/process.hpp"
@@ -25,6 +27,19 @@ std::vector<fs::path> manual_pages() {
     if (entry.path().extension() == ".md") pages.push_back(entry.path());
   }
   return pages;
+}
+
+// As GitHub makes them from the headings.
+std::vector<std::string> anchors_in(const fs::path& page) {
+  std::vector<std::string> anchors;
+  std::ifstream text(page);
+  for (std::string line; std::getline(text, line);) {
+    if (!line.starts_with('#')) continue;
+    std::string& anchor = anchors.emplace_back(lower_case(rest_after(line, " ")));
+    std::ranges::replace(anchor, ' ', '-');
+    std::erase_if(anchor, [](char c) { return !is_ascii_alphanumeric(c) && c != '-' && c != '_'; });
+  }
+  return anchors;
 }
 
 TEST(Manual, ItsCommandsPrintWhatItShows) {
@@ -55,9 +70,12 @@ TEST(Manual, ItsLinksLeadSomewhere) {
     std::ifstream text(page);
     for (std::string line; std::getline(text, line);) {
       for (auto at = line.find("]("); at != std::string::npos; at = line.find("](", at + 2)) {
-        const std::string target = line.substr(at + 2, line.find_first_of(")#", at) - at - 2);
-        if (target.starts_with("http")) continue;
-        EXPECT_TRUE(fs::exists(page.parent_path() / target)) << page << " links to " << target;
+        const std::string_view link = text_until(std::string_view(line).substr(at + 2), ")");
+        if (link.starts_with("http")) continue;
+        const fs::path target = link.starts_with('#') ? page : page.parent_path() / text_until(link, "#");
+        EXPECT_TRUE(fs::exists(target)) << page << " links to " << link;
+        if (!contains(link, "#")) continue;
+        EXPECT_THAT(anchors_in(target), testing::Contains(rest_after(link, "#"))) << page;
       }
     }
   }
