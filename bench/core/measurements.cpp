@@ -112,6 +112,14 @@ std::vector<Curve> curves_of(const Run& run) {
   return curves;
 }
 
+std::set<std::string> Run::hosts_of(const Group& group) const {
+  std::set<std::string> hosts;
+  for (const int rank : group.members) {
+    if (rank < std::ssize(ranks)) hosts.insert(ranks[rank].host);
+  }
+  return hosts;
+}
+
 std::size_t Run::rank_count() const {
   std::size_t count = ranks.size();
   for (const Group& group : groups) count = std::max(count, group.members.size());

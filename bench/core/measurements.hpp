@@ -5,6 +5,7 @@
 #include <chrono>
 #include <map>
 #include <optional>
+#include <set>
 #include <string>
 #include <tuple>
 #include <vector>
@@ -193,6 +194,8 @@ struct Run {
   bool has_wrong_data() const;
   // Also where the ranks' places are unknown.
   std::size_t rank_count() const;
+  // Empty where the ranks' places are unknown.
+  std::set<std::string> hosts_of(const Group& group) const;
 
   const Group& group_of(const Point& point) const { return groups[point.group]; }
   Bandwidth bus_bandwidth_of(const Point& point) const {

@@ -144,6 +144,11 @@ void HostAliases::hide(ClusterTopology& topology) {
     hide_host(node.host);
     hide(node.topology_file);
     for (std::string& name : node.switches) hide_switch(name);
+    // A clique's name holds the identifier of the site's NVLink switches.
+    if (!node.nvlink_clique.empty()) hide_switch(node.nvlink_clique);
+    for (Gpu& gpu : node.gpus) {
+      if (!gpu.nvlink_clique.empty()) hide_switch(gpu.nvlink_clique);
+    }
     for (Nic& nic : node.nics) {
       for (Gid& gid : nic.gids) hide(gid.address);
     }

@@ -23,7 +23,12 @@ std::vector<std::vector<std::size_t>> kinds_of_node(const ClusterTopology& topol
     Node shape = topology.nodes[index];
     shape.host.clear();
     shape.switches.clear();
-    for (Gpu& gpu : shape.gpus) gpu.uuid.clear();
+    shape.nvlink_clique.clear();
+    for (Gpu& gpu : shape.gpus) {
+      gpu.uuid.clear();
+      gpu.nvlink_clique.clear();
+      gpu.pcie.copy_rate = {};
+    }
     for (Nic& nic : shape.nics) nic.gids.clear();
     const auto [kind, is_new] = by_shape.try_emplace(json_text(shape), kinds.size());
     if (is_new) kinds.emplace_back();

@@ -129,6 +129,53 @@ TEST(HostVerdicts, AMinimumForNodesNamesTheHostsBelowIt) {
               testing::ElementsAre(Verdict::fail, Verdict::pass));
 }
 
+TEST(Minimums, PassNoHostThatNothingHasJudged) {
+  busgauge::Run run = run_of_hgx_hosts(2);
+  run.backend = Backend::mpi;
+  const ClusterTopology system = system_of("gpu: h200-sxm");
+  const MinimumBusbw minimum{.scope = Scope::node, .rate = Bandwidth::from_gbs(100)};
+  add_modelled_curve(run, system, Scope::node, first_numbers(8), 1);
+  add_modelled_curve(run, system, Scope::pairs, {0, 8}, 0.01);
+  EXPECT_EQ(conclusion_on(run, {.minimums = {minimum}}).verdict, Verdict::not_judged);
+}
+
+TEST(Minimums, HoldAHostThatWasMeasuredAtOneSizeAgainstTheSweptOnes) {
+  const ClusterTopology system = system_of("gpu: h200-sxm");
+  const auto verdict_with = [&](double speed) {
+    busgauge::Run run = run_of_hgx_hosts(2);
+    add_modelled_curve(run, system, Scope::node, first_numbers(8), 1);
+    const MinimumBusbw minimum{.scope = Scope::node, .rate = run.bus_bandwidth_of(run.points.back()) * 0.96};
+    add_modelled_curve(run, system, Scope::node, {8, 9, 10, 11, 12, 13, 14, 15}, speed, 256 * mib);
+    std::erase_if(run.points, [](const Point& point) { return point.group == 1 && point.bytes < 256 * mib; });
+    return conclusion_on(run, {.minimums = {minimum}}).verdict;
+  };
+  EXPECT_EQ(verdict_with(1), Verdict::pass);
+  EXPECT_EQ(verdict_with(0.92), Verdict::fail);
+}
+
+TEST(Coverage, MoreHostsDoNotMakeUpForFewerGpusOnEach) {
+  busgauge::Run run = run_on_nodes(4, 4);
+  add_modelled_curve(run, system_of("gpu: h200-sxm, nodes: 4, gpus_per_node: 4"), Scope::world, first_numbers(16), 1);
+  const analysis::Conclusion conclusion = conclusion_on(run, {.system = system_of("gpu: h200-sxm, nodes: 2")});
+  EXPECT_THAT(mapped(conclusion.findings, &Finding::code), testing::Contains(Code::system_partly_tested));
+}
+
+TEST(HostVerdicts, AHarmlessDipHidesNoCollapse) {
+  const ClusterTopology system = system_of("gpu: h200-sxm");
+  busgauge::Run run = run_of_hgx_hosts(2);
+  add_modelled_curve(run, system, Scope::node, first_numbers(8), 1);
+  add_modelled_curve(run, system, Scope::node, {8, 9, 10, 11, 12, 13, 14, 15}, 1);
+  run.points[1].time.median *= 4;
+  run.points.back().time.median *= 2;
+  EXPECT_NE(conclusion_on(run).verdict, Verdict::pass);
+}
+
+TEST(HostVerdicts, EveryHostWithALostLinkFailsThoughTheFileRecordsNoFault) {
+  busgauge::Run run = run_of_hgx_hosts(40);
+  for (std::size_t i = 0; i < 20; ++i) run.topology.nodes[i].gpus[i % 8].nvlinks = 1 + static_cast<int>(i) % 17;
+  EXPECT_EQ(std::ranges::count(host_verdicts(conclusion_on(run)), Verdict::fail), 20);
+}
+
 TEST(HostVerdicts, StrictWithholdsThePassForAWarning) {
   busgauge::Run run = run_of_hgx_hosts(1);
   add_modelled_curve(run, system_of("gpu: h200-sxm"), Scope::world, first_numbers(8), 1);

@@ -148,6 +148,17 @@ TEST(Switches, OversubscriptionIsHeldAgainstAQuoteThatDescribesItsLeaves) {
   EXPECT_THAT(faults_against(""), ElementsAre());
 }
 
+TEST(Switches, AQuoteMayAllowMoreOversubscriptionThanIsUsual) {
+  const busgauge::Run run = run_of_case({.leaves = leaves_of(3, 12), .oversubscription = 6}, 1);
+  for (const int quoted : {4, 6}) {
+    const std::string quote = fmt::format(
+        "{{gpu: h200-sxm, gpus_per_node: 1, nodes: 36, network: {{gbps: 400, oversubscription: {}}}}}", quoted);
+    std::vector<Finding> findings = run.findings;
+    analysis::allow_quoted_oversubscription(findings, formats::parse_system_file(quote, "a").topology);
+    EXPECT_EQ(has_fault(findings), quoted < 6);
+  }
+}
+
 TEST(Switches, ASlowRailOfOneUplinkIsFound) {
   const FabricCase given{.leaves = {4, 4, 4},
                          .shape = hgx_server,

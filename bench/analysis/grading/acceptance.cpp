@@ -215,9 +215,14 @@ std::vector<Finding> inventory_findings(const Run& run, const ClusterTopology& s
   return findings;
 }
 
-int ranks_tested(const Run& run, const Grading& grading) {
+int gpus_tested(const Run& run, const Grading& grading, const ClusterTopology& system) {
   int most = 0;
-  for (const TierGrade& tier : grading.tiers) most = std::max(most, run.groups[tier.group].size());
+  for (const TierGrade& tier : grading.tiers) {
+    const Group& group = run.groups[tier.group];
+    // More hosts do not make up for fewer GPUs on each.
+    const int hosts = std::max(static_cast<int>(run.hosts_of(group).size()), system.node_count());
+    most = std::max(most, static_cast<int>(std::int64_t{group.size()} * system.node_count() / hosts));
+  }
   return most;
 }
 

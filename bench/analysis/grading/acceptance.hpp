@@ -24,7 +24,7 @@ std::vector<Finding> nvlink_findings(const Run& run);
 std::vector<Finding> inventory_findings(const Run& run, const ClusterTopology& system);
 
 // The ranks of the largest group that was graded.
-int ranks_tested(const Run& run, const Grading& grading);
+int gpus_tested(const Run& run, const Grading& grading, const ClusterTopology& system);
 
 // Warns unless a group of `tested` ranks covers all of `system`, or else measuring less would be a way to
 // pass.

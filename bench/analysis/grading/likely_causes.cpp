@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <map>
+#include <tuple>
 
 #include "analysis/grading/curve_shape.hpp"
 #include "cluster/placement.hpp"
@@ -172,11 +173,12 @@ LikelyCause cause_of_shortfall(const Configuration& configured, Collective colle
 }
 
 std::vector<Finding> find_cliffs(const Run& run, std::span<const Curve> series) {
-  std::map<std::pair<Scope, Collective>, Cliff> deepest;
+  // A collapse is kept apart, since another group's harmless dip may be deeper.
+  std::map<std::tuple<Scope, Collective, bool>, Cliff> deepest;
   for (const Curve& each : series) {
     const Cliff cliff = deepest_cliff(each);
     if (cliff.depth < cliff_depth) continue;
-    Cliff& kept = deepest[{run.groups[each.group].scope, each.collective()}];
+    Cliff& kept = deepest[{run.groups[each.group].scope, each.collective(), collapse_of(each).has_value()}];
     if (cliff.depth > kept.depth) kept = cliff;
   }
   std::vector<Finding> findings;

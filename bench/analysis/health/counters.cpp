@@ -7,6 +7,7 @@
 
 #include "analysis/health/link_rules.hpp"
 #include "analysis/health/tcp_loss.hpp"
+#include "analysis/verdict/verdict.hpp"
 #include "cluster/placement.hpp"
 #include "core/counter_kinds.hpp"
 #include "core/lists.hpp"
@@ -231,11 +232,15 @@ std::vector<Finding> counter_findings(const Run& run) {
   std::ranges::stable_sort(findings, {}, &Finding::severity);
   if (const std::size_t count = findings.size(); count > most_devices_listed) {
     const Severity worst = findings[most_devices_listed].severity;
+    std::vector<std::string> hosts;
+    for (std::size_t i = most_devices_listed; i < count && findings[i].severity == worst; ++i)
+      append(hosts, hosts_concerned(findings[i]));
+    const auto named = mapped(sorted_distinct(std::move(hosts)), [](const std::string& host) { return HostName{host}; });
     findings.resize(most_devices_listed);
     findings.push_back({Code::more_degraded_devices,
                         worst,
                         Subject::of_part("links"),
-                        {{"count", count - most_devices_listed}}});
+                        {{"count", count - most_devices_listed}, {"faulty_hosts", named}}});
   }
   add_idle_port_finding(run, findings);
   append(findings, tcp_loss_findings(run));

@@ -49,6 +49,7 @@ class HostSearch {
         confirmed.push_back(again.back());
       } else if (std::ranges::none_of(again, &GroupRate::normal)) {
         found.findings.push_back(unconfirmed_finding(Subject::of_group(reading->group->name), *reading));
+        found.findings.back().evidence.push_back({"faulty_hosts", HostName{host_.name}});
       }
     }
     for (const GroupRate* group : confirmed) {
@@ -137,7 +138,7 @@ class HostSearch {
     if (over_nvlink(group)) bridges = {&slow};
     if (bridges.empty() || bridges.size() > retests_of_a_suspect * group.members.size() / 2) {
       accuse(group.members, Code::slow_group, Subject::of_group(group.name),
-             {{"scope", group.scope}, {"group", GroupName{group.name}}, {"shortfall", shortfall_of(slow)}});
+             {{"scope", group.scope}, {"group", GroupName{group.name}}, {"shortfall", shortfall_of(slow)}, {"faulty_hosts", HostName{host_.name}}});
       return;
     }
     for (const GroupRate* bridge : bridges) {

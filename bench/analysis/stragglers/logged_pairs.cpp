@@ -22,8 +22,8 @@ struct LoggedPair {
   Point point;
 };
 
-// GPU model, ranks, settings, operation and size.
-using LaunchKind = std::tuple<std::string, int, std::map<std::string, std::string>, Operation, Bytes>;
+// GPU model, ranks, settings, versions, operation and size.
+using LaunchKind = std::tuple<std::string, int, decltype(Run::settings), decltype(Run::versions), Operation, Bytes>;
 
 std::map<LaunchKind, std::vector<LoggedPair>> logged_pairs_by_kind(std::span<const Run> runs) {
   std::map<LaunchKind, std::vector<LoggedPair>> kinds;
@@ -32,10 +32,9 @@ std::map<LaunchKind, std::vector<LoggedPair>> logged_pairs_by_kind(std::span<con
     for (const Curve& curve : model::plain_curves(run)) {
       const Group& group = run.groups[curve.group];
       const Point& point = curve.largest();
-      std::set<std::string> hosts;
-      for (const int rank : group.members) hosts.insert(run.ranks[rank].host);
+      std::set<std::string> hosts = run.hosts_of(group);
       if (hosts.size() != 2 || group.concurrent) continue;
-      kinds[{run.topology.nodes.front().gpus.front().name, group.size(), run.settings, point.operation,
+      kinds[{run.topology.nodes.front().gpus.front().name, group.size(), run.settings, run.versions, point.operation,
              point.bytes}]
           .push_back({std::move(hosts), point});
     }

@@ -219,4 +219,19 @@ std::vector<Finding> quoted_uplink_findings(const Run& run, const ClusterTopolog
   return {};
 }
 
+void allow_quoted_oversubscription(std::span<Finding> findings, const ClusterTopology& system) {
+  if (!system.spec || !system.spec->network) return;
+  const double most = system.spec->network->oversubscription / StragglerLimits().slow_below;
+  for (Finding& finding : findings) {
+    const auto has = [&](const Field& field) { return std::ranges::count(finding.evidence, field) > 0; };
+    const auto* const ratio = evidence_named<double>(finding.evidence, "ratio");
+    const auto* const share = evidence_named<Share>(finding.evidence, "share");
+    const bool of_leaves = (finding.code == Code::slow_uplink || finding.code == Code::slow_uplinks) &&
+                           has({"least", true}) && has({"level", 1}) && ratio != nullptr && *ratio <= most;
+    const bool of_groups = finding.code == Code::host_groups && has({"lone", false}) && share != nullptr &&
+                           share->value * most >= 1;
+    if (of_leaves || of_groups) finding.severity = Severity::warning;
+  }
+}
+
 }  // namespace busgauge::analysis

@@ -2,6 +2,7 @@
 
 // Compares each group with its peers, and names the fewest parts that explain the slow groups.
 
+#include <span>
 #include <vector>
 
 #include "cluster/groups.hpp"
@@ -33,5 +34,9 @@ std::vector<Finding> find_stragglers(const Run& run, const StragglerLimits& limi
 
 // A fault if the run found the leaves more oversubscribed than a system that describes its leaves allows.
 std::vector<Finding> quoted_uplink_findings(const Run& run, const ClusterTopology& system);
+
+// A run fails leaves that are oversubscribed beyond the usual designs. Where the quote has that ratio, the fault
+// becomes a warning.
+void allow_quoted_oversubscription(std::span<Finding> findings, const ClusterTopology& system);
 
 }  // namespace busgauge::analysis

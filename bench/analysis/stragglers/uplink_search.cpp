@@ -186,7 +186,9 @@ std::vector<Field> UplinkSearch::evidence_of(const Traffic& traffic, const std::
           {"carried", link * traffic.carried},
           {"expected", link * traffic.expected},
           {"share", Share{traffic.carried / traffic.expected}},
-          {"least", traffic.least}};
+          {"least", traffic.least},
+          {"level", traffic.load->level},
+          {"ratio", traffic.offered / traffic.carried}};
 }
 
 void UplinkSearch::add_findings(const std::map<int, SlowUplink>& slow) {

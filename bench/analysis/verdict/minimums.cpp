@@ -39,20 +39,6 @@ bool serves_as(Scope scope, const Group& group, const cluster::Placement& placem
   }
 }
 
-std::vector<Curve> curves_held(const MinimumBusbw& minimum, const Run& run,
-                               const cluster::Placement& placement) {
-  std::vector<Curve> curves = model::plain_curves(run);
-  std::erase_if(curves, [&](const Curve& curve) {
-    return curve.collective() != minimum.collective ||
-           !serves_as(minimum.scope, run.groups[curve.group], placement);
-  });
-  // A large cluster sweeps some hosts, and holds the others against those at one moderate size.
-  const auto is_sweep = [](const Curve& curve) { return curve.points.size() > 1; };
-  if (run.origin == Origin::busgauge && std::ranges::any_of(curves, is_sweep))
-    std::erase_if(curves, [&](const Curve& curve) { return !is_sweep(curve); });
-  return curves;
-}
-
 // The largest size, or the median of the three largest if that is faster: one slow size fails nothing.
 const Point& point_held(const Curve& curve) {
   constexpr std::ptrdiff_t sizes_held = 3;
@@ -61,6 +47,37 @@ const Point& point_held(const Curve& curve) {
   std::vector<const Point*> largest(curve.points.end() - sizes_held, curve.points.end());
   std::ranges::sort(largest, {}, rate);
   return *std::ranges::max(curve.points.back(), largest[1], {}, rate);
+}
+
+// Whether a curve of one moderate size would meet the minimum if it rose from there as `sweep` does.
+bool would_meet(const MinimumBusbw& minimum, const Run& run, const Curve& single, const Curve& sweep) {
+  const Group& group = run.groups[single.group];
+  const Group& swept = run.groups[sweep.group];
+  if (group.tier != swept.tier || group.size() != swept.size()) return false;
+  const Point& point = single.largest();
+  const Point& alike = **std::ranges::min_element(sweep.points, {}, [&](const Point* other) {
+    return std::max(other->bytes, point.bytes) - std::min(other->bytes, point.bytes);
+  });
+  const double rise = run.bus_bandwidth_of(point_held(sweep)) / run.bus_bandwidth_of(alike);
+  return run.bus_bandwidth_of(point) * rise >= minimum.rate;
+}
+
+std::vector<Curve> curves_held(const MinimumBusbw& minimum, const Run& run,
+                               const cluster::Placement& placement) {
+  std::vector<Curve> curves = model::plain_curves(run);
+  std::erase_if(curves, [&](const Curve& curve) {
+    return curve.collective() != minimum.collective ||
+           !serves_as(minimum.scope, run.groups[curve.group], placement);
+  });
+  // A large cluster sweeps some hosts, and holds the others against those at one moderate size.
+  if (run.origin != Origin::busgauge) return curves;
+  std::vector<Curve> sweeps = curves;
+  std::erase_if(sweeps, [](const Curve& curve) { return curve.points.size() == 1; });
+  std::erase_if(curves, [&](const Curve& curve) {
+    return curve.points.size() == 1 && run.bus_bandwidth_of(curve.largest()) < minimum.rate &&
+           std::ranges::any_of(sweeps, [&](const Curve& sweep) { return would_meet(minimum, run, curve, sweep); });
+  });
+  return curves;
 }
 
 }  // namespace

@@ -12,6 +12,7 @@
 #include "analysis/health/counters.hpp"
 #include "analysis/stragglers/logged_pairs.hpp"
 #include "analysis/stragglers/peer_comparison.hpp"
+#include "analysis/stragglers/stragglers.hpp"
 #include "analysis/verdict/minimums.hpp"
 #include "core/lists.hpp"
 
@@ -28,11 +29,7 @@ bool withholds_pass(Code code) {
 
 // A CSV tells how many nodes a group spans, but not which.
 std::set<std::string> named_hosts_of(const Run& run, const Group& group) {
-  std::set<std::string> hosts;
-  for (const int rank : group.members) {
-    if (run.origin != Origin::csv && rank < std::ssize(run.ranks)) hosts.insert(run.ranks[rank].host);
-  }
-  return hosts;
+  return run.origin == Origin::csv ? std::set<std::string>{} : run.hosts_of(group);
 }
 
 // Of several results of one check, a failure counts first, then a pass.
@@ -76,6 +73,7 @@ class RunJudge {
   Conclusion judge(std::span<const Grading* const> gradings) && {
     check_data();
     for (const Run& run : runs_) add_findings(run, run.findings);
+    if (requirements_.system) allow_quoted_oversubscription(conclusion_.findings, *requirements_.system);
     check_logged_pairs();
     for (const Run& run : runs_) check_parts(run);
     check_minimums();
@@ -87,7 +85,7 @@ class RunJudge {
       check_burn_in(runs_[i]);
       add_findings(runs_[i], idle_gpu_findings(runs_[i]));
       add_findings(runs_[i], sample_findings(runs_[i]));
-      tested = std::max(tested, ranks_tested(runs_[i], *gradings[i]));
+      if (requirements_.system) tested = std::max(tested, gpus_tested(runs_[i], *gradings[i], *requirements_.system));
     }
     if (const auto gap =
             requirements_.system ? coverage_finding(tested, *requirements_.system) : std::nullopt)
@@ -235,20 +233,28 @@ class RunJudge {
     add_check(conclusion_.checks, unchecked(CheckKind::peers, Code::no_peers));
     if (run.origin != Origin::busgauge) return;
     const PeerComparison comparison(run, {});
+    const bool faulted = has_fault(run.findings) && has_fault(conclusion_.findings);
     for (const GroupSpan span : {GroupSpan::inside, GroupSpan::network}) {
       for (const auto& readings : {comparison.first_pass(span), comparison.retests(span)}) {
         for (const GroupRate* reading : readings) {
           if (reading->pace == Pace::unjudged) continue;
           add_check(conclusion_.checks,
-                    checked(CheckKind::peers, reading->slow() && has_fault(run.findings)));
+                    checked(CheckKind::peers, reading->slow() && faulted));
           if (reading->normal()) note_hosts(run, *reading->group, true);
         }
       }
     }
   }
 
+  // The file may be older than a rule that it breaks.
+  void add_unrecorded_faults(const Run& run, std::vector<Finding> findings) {
+    std::erase_if(findings, [](const Finding& finding) { return finding.severity != Severity::fault; });
+    if (!has_fault(run.findings)) add_findings(run, findings);
+  }
+
   void check_link_health(const Run& run) {
     const std::vector<Finding> findings = counter_findings(run);
+    add_unrecorded_faults(run, findings);
     const bool warned = std::ranges::count(findings, Severity::warning, &Finding::severity) > 0;
     add_check(conclusion_.checks,
               has_fault(findings) || (!warned && !run.counters.empty())
@@ -258,7 +264,9 @@ class RunJudge {
 
   void check_burn_in(const Run& run) {
     if (!run.burn_in) return add_check(conclusion_.checks, unchecked(CheckKind::burn_in, Code::no_burn_in));
-    Check check = checked(CheckKind::burn_in, has_fault(burn_in_findings(run)));
+    const std::vector<Finding> findings = burn_in_findings(run);
+    if (run.complete) add_unrecorded_faults(run, findings);
+    Check check = checked(CheckKind::burn_in, has_fault(findings));
     if (!run.complete && check.verdict == Verdict::pass) check.verdict = Verdict::not_judged;
     check.detail =
         Statement{Code::burn_in_detail, {{"elapsed", run.burn_in->elapsed}, {"stalls", run.stalls.size()}}};
@@ -266,9 +274,13 @@ class RunJudge {
   }
 
   // Hosts that are all slow agree with each other, so peers alone pass nothing. The widest group must have
-  // met a mark or a minimum, unless the user's minimums say what else matters.
+  // met a mark or a minimum, unless the user's minimums say what else matters and leave out no host.
   std::optional<Statement> speed_doubt() const {
-    if (!requirements_.minimums.empty() && !requirements_.system) return std::nullopt;
+    const auto met_any = [](const auto& host) {
+      return std::ranges::any_of(host.second, [](const auto& links) { return links.second; });
+    };
+    if (!requirements_.minimums.empty() && !requirements_.system && std::ranges::all_of(host_links_, met_any))
+      return std::nullopt;
     for (const auto& [ranks, whole] : whole_jobs_) {
       if (!whole.met_minimum && (!whole.passed || whole.under_mark)) return whole.doubt;
     }

@@ -105,19 +105,11 @@ Json shown_point_json(const GradedRun& graded, const Point& point, std::size_t n
   return std::move(row).take();
 }
 
-// Empty where the run does not say where its ranks were.
-std::set<std::string_view> hosts_of_members(const Run& run, const Group& group) {
-  std::set<std::string_view> hosts;
-  if (run.ranks.empty()) return hosts;
-  for (const int member : group.members) hosts.insert(run.ranks[member].host);
-  return hosts;
-}
-
 void each_shown_point(const RowSink& take, const GradedRun& graded, bool name_file) {
   const Run& run = graded.run;
   std::vector<std::size_t> nodes;
   nodes.reserve(run.groups.size());
-  for (const Group& group : run.groups) nodes.push_back(hosts_of_members(run, group).size());
+  for (const Group& group : run.groups) nodes.push_back(run.hosts_of(group).size());
   for (const ShownTier& tier : graded.tiers) {
     std::vector<const ShownCurve*> curves;
     for (const auto& [operation, peers] : tier.curves) {
@@ -165,7 +157,7 @@ void add_run_members(Json& json, const GradedRun& graded) {
                 {"retest", group.retest},
                 {"groups_per_node", group.groups_per_node},
                 {"members", group.members},
-                {"hosts", hosts_of_members(run, group)}};
+                {"hosts", run.hosts_of(group)}};
   });
   json["grades"] = json_list_of(graded.grading.tiers, [&](const analysis::TierGrade& grade) {
     const Group& group = run.groups[grade.group];
