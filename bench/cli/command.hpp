@@ -37,6 +37,7 @@ class Arguments {
   bool has(std::string_view name) const { return values_.contains(name); }
   std::optional<std::string> one(std::string_view name) const;
   std::vector<std::string> many(std::string_view name) const;
+  void set(const std::string& name, const std::string& value) { values_[name] = {value}; }
 
   // Writes the report to standard output, as --format asks. `status` is what the command will exit with.
   void print(const report::Report& report, ExitStatus status = ExitStatus::fine) const;

@@ -73,6 +73,11 @@ model::ClusterModel load_system(const std::string& argument, std::optional<int> 
           : load_measured(system->topology.name, system->measurements, system->topology, aliases);
   cluster.price = system->price;
   cluster.host_memory = system->host_memory;
+  cluster.price_per_hour = system->price_per_hour;
+  cluster.power_w = system->power_w;
+  std::error_code unreadable;
+  cluster.bare_gpu =
+      cluster::find_in_catalog("gpus", argument) && !std::filesystem::exists(argument, unreadable);
   return cluster;
 }
 

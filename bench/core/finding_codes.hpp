@@ -122,11 +122,15 @@ BUSGAUGE_ENUM(Code,
   size_range, time_change, band_on_group, large_sizes_of_tier, change_since_run, operations_on_groups,
   shapes_differ, shape_ranks, shape_backend, shape_sweep, shape_operations, shape_group,
 
+  // Prices, and advice to a buyer
+  currency_assumed, price_missing, power_left_out, job_flags, more_gpus, batch_changes, precision_changes,
+  adapters_only, host_memory_needed,
+
   // Training jobs
   system_not_ranked, host_memory_figures, shared_gpu_figures, job_left_out, currencies_differ, tight_fit,
   launch_bound, too_close_to_call, sequence_too_long, experts_in_4_bits, job_needs_more_nodes, gpu_unknown,
   fp32_priced_as_bf16, adapter_types_differ, model_scaled, image_encoder_idle, indexer_idle, weights_unpacked, head_assumed,
-  more_accumulation, larger_micro_batch, nvlink_bridges, p2p_everywhere, faster_nics, more_nics, roce_for_tcp,
+  nvlink_bridges, p2p_everywhere, faster_nics, more_nics, roce_for_tcp,
   prediction_unvalidated, host_memory_exceeded, host_memory_unknown, gradients_kept_whole, pipeline_uneven,
   vocabulary_padded, routing_assumed_even,
 

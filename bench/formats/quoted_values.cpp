@@ -101,6 +101,21 @@ model::Price quoted_price(const YamlValue& value) {
   return {*amount * factor, *currency};
 }
 
+model::Price quoted_price_per(YamlValue value, std::span<const std::string_view> units) {
+  const std::string text = lower_case(value.text());
+  for (const std::string_view per : {"/", " per "}) {
+    const std::size_t at = text.find(per);
+    if (at == std::string::npos) continue;
+    if (!find_name(trim(std::string_view(text).substr(at + per.size())), units)) {
+      throw InputError("{}: '{:.40}' must be the whole price per {}", value.where, value.text(),
+                       units.back());
+    }
+    value.scalar.resize(at);
+    break;
+  }
+  return quoted_price(value);
+}
+
 std::optional<std::size_t> quoted_meaning(const YamlValue& value,
                                           std::span<const std::string_view> meanings) {
   std::set<std::size_t> found;

@@ -28,6 +28,9 @@ int quoted_count(const YamlValue& value, int least, int most,
 // "620000", "$620,000", "620.000,00 EUR", "1.2M". Refuses "620.000", which has two readings.
 model::Price quoted_price(const YamlValue& value);
 
+// Likewise, and one of `units` may follow: "$12.50/h", "0.25 EUR per kWh".
+model::Price quoted_price_per(YamlValue value, std::span<const std::string_view> units);
+
 // Which of `meanings` the value has: each lists the words that stand for it, as "intel xeon" does for
 // "2x Xeon 8480+". Empty if it has none of them, several, or a negation.
 std::optional<std::size_t> quoted_meaning(const YamlValue& value, std::span<const std::string_view> meanings);

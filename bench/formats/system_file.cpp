@@ -15,8 +15,9 @@
 namespace busgauge::formats {
 namespace {
 
-constexpr auto system_keys = name_list("name", "gpu", "gpus_per_node", "nodes", "price", "host_memory_gb",
-                                       "nvlink", "pcie", "network", "measurements", "min_busbw");
+constexpr auto system_keys =
+    name_list("name", "gpu", "gpus_per_node", "nodes", "price", "host_memory_gb", "nvlink", "pcie", "network",
+              "measurements", "min_busbw", "price_per_hour", "power_w");
 
 constexpr int most_gpus_per_system = 1 << 20;
 constexpr double fastest_nic_gbps = 800;
@@ -262,6 +263,11 @@ SystemFile system_from_yaml(const YamlValue& root) {
     system.price = quoted_price(*price);
     bounded_figure(*price, system.price->amount, 1e-3, 1e15);
   }
+  if (const YamlValue* rent = root.find("price_per_hour")) {
+    system.price_per_hour = quoted_price_per(*rent, name_list("h", "hr", "hour"));
+    bounded_figure(*rent, system.price_per_hour->amount, 1e-3, 1e12);
+  }
+  system.power_w = system_figure(root, "power_w", 20, 1e10, {{"W"}, {"watts"}, {"kW", 1e3}});
   if (const YamlValue* paths = root.find("measurements"))
     system.measurements = read_system_measurements(*paths);
   if (const YamlValue* minimums = root.find("min_busbw")) system.minimums = minimums_from_yaml(*minimums);
@@ -294,6 +300,9 @@ std::string system_file_text(const SystemFile& file) {
                   system_gpu_text(system.gpu), system.gpus_per_node, file.topology.node_count());
   if (file.host_memory) text += fmt::format("host_memory_gb: {:g}\n", *file.host_memory / 1e9);
   if (file.price) text += fmt::format("price: {}{:.2f}\n", file.price->currency, file.price->amount);
+  if (const auto& rent = file.price_per_hour)
+    text += fmt::format("price_per_hour: {}{:.4f}\n", rent->currency, rent->amount);
+  if (file.power_w) text += fmt::format("power_w: {:.0f}\n", *file.power_w);
   if (const Nvlink& nvlink = system.nvlink; nvlink.kind != NvlinkKind::none) {
     text += fmt::format("nvlink: {{kind: {}, domain: {}, links: {}}}\n", nvlink.kind, nvlink.whole_domain(),
                         nvlink.links);

@@ -17,6 +17,8 @@ struct SystemFile {
   std::vector<std::string> measurements;  // files or folders measured on this hardware
   std::vector<MinimumBusbw> minimums;
   std::optional<double> host_memory;  // bytes in one node
+  std::optional<model::Price> price_per_hour;
+  std::optional<double> power_w;
 };
 
 // `source` names the file in errors, and the system if the file does not. What is left out takes its usual

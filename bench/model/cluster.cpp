@@ -91,7 +91,8 @@ ClusterModel measured_cluster(std::string name, std::span<const Run> runs,
       described || (measured_gpu && has_paths(fullest.topology) && fullest.on_interconnect());
   ClusterModel cluster{.topology = described ? *std::move(described) : topology_measured_by(runs, fullest),
                        .modelled = modelled,
-                       .kind = fullest.kind()};
+                       .kind = fullest.kind(),
+                       .has_measurements = true};
   cluster.topology.name = std::move(name);
   std::vector<Statement>& assumptions = cluster.topology.assumptions;
   if (!modelled) assumptions.clear();

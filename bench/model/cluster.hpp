@@ -26,6 +26,10 @@ struct ClusterModel {
   RunKind kind = RunKind::gpu_interconnect;  // of the measurements
   std::optional<OverlapSlowdown> overlap;
   std::optional<double> host_memory;  // bytes in one node
+  std::optional<Price> price_per_hour;
+  std::optional<double> power_w;  // of the whole system, while it trains
+  bool has_measurements = false;
+  bool bare_gpu = false;  // only a GPU was named, which stands for its usual servers
 
   const std::string& name() const { return topology.name; }
   const NodeSpec& spec() const { return topology.spec.value(); }

@@ -45,11 +45,15 @@ enum class Align { left, right };
 struct Column {
   std::string title;
   Align align = Align::right;
+  bool wraps = false;  // on a terminal that the table would overflow; the table's titles then wrap too
 };
 
 struct Table {
   std::vector<Column> columns;
   std::vector<std::vector<std::string>> rows;
+
+  // A row of one cell, among several columns, is the title of the rows below it.
+  bool is_title(const std::vector<std::string>& row) const { return row.size() == 1 && columns.size() > 1; }
 };
 
 struct FindingList {

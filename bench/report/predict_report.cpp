@@ -1,268 +1,174 @@
+// The first screen of predict's report.
+
 #include "report/predict_report.hpp"
 
-#include <algorithm>
-#include <cmath>
-#include <functional>
-#include <set>
+#include <fmt/ranges.h>
 
+#include <algorithm>
+#include <set>
+#include <utility>
+
+#include "core/text.hpp"
 #include "model/training/conventions.hpp"
+#include "report/quote_table.hpp"
 #include "report/wording/wording.hpp"
 
 namespace busgauge::report {
 namespace {
 
-constexpr std::size_t most_jobs_charted = 24;
-constexpr double price_unit = 1000;
-constexpr const char* not_known = "-";
-
-std::string share_text(double share) { return fmt::format("{:.0f}%", 100 * share); }
-
-std::string run_length_text(Seconds length) {
-  const double hours = length / std::chrono::hours(1);
-  if (hours < 1) return format_figure(60 * hours) + " min";
-  return hours < 48 ? format_figure(hours) + " h" : format_figure(hours / 24) + " days";
+std::string memory_lacking(const analysis::RankedJob& ranked) {
+  const model::Prediction& prediction = ranked.prediction;
+  if (prediction.fits != false) return "";
+  if (prediction.filled <= 1) return "host memory: needs " + gigabytes_text(prediction.host_bytes);
+  return "memory: needs " + gigabytes_text(model::needed_memory(prediction.memory));
 }
 
-std::string price_text(const model::ClusterModel& cluster) {
-  const auto [amount, currency] = cluster.price.value_or(model::Price{});
-  return format_figure(amount) + (currency.empty() ? "" : " " + currency);
+std::vector<QuoteRow> quote_rows(const PredictAnswer& answer) {
+  const analysis::Purchase& purchase = answer.purchase;
+  std::vector<QuoteRow> rows;
+  for (const analysis::QuoteComparison& comparison : purchase.comparisons) {
+    for (const analysis::Offer& offer : comparison.offers) {
+      const analysis::RankedJob& ranked = purchase.ranking[offer.rank];
+      const model::Prediction& prediction = ranked.prediction;
+      const model::Job& job = prediction.job;
+      const bool on_all = answer.request.gpus.size() < 2 && job.gpus == answer.clusters[ranked.system].gpus();
+      rows.push_back(
+          {.job = question_text(job, answer.request),
+           .name = prediction.system,
+           .layout = (on_all ? "" : counted(job.gpus, "GPU") + ", ") +
+                     (purchase.comparisons.size() > 1 ? mesh_text(job) : layout_text(job, answer.request)),
+           .cluster = ranked.cluster.get(),
+           .times = prediction.times,
+           .communication = prediction.communication,
+           .link = prediction.limited_by,
+           .basis = prediction.basis,
+           .compute_basis = job.compute ? Basis::measured : Basis::modelled,
+           .unvalidated = prediction.unvalidated,
+           .lacks = memory_lacking(ranked),
+           .run = ranked.run_length(purchase.terms.tokens),
+           .break_even_hours = offer.break_even_hours,
+           .late = offer.late,
+           .over_budget = offer.over_budget});
+    }
+  }
+  return rows;
 }
 
-class PredictDocument {
- public:
-  explicit PredictDocument(const PredictAnswer& answer)
-      : answer_(answer), ranking_(answer.purchase.ranking) {}
+// The others repeat the table, or explain layouts that are not in it.
+bool belongs_on_first_screen(const Finding& finding, const PredictAnswer& answer) {
+  if (finding.code == Code::job_left_out) {
+    const Finding unranked{Code::system_not_ranked, Severity::warning, finding.subject};
+    const bool of_one_strategy = std::ranges::count(finding.evidence, "strategy", &Field::name) > 0;
+    return !answer.request.searched || !of_one_strategy || answer.goal ||
+           std::ranges::count(answer.purchase.findings, unranked) > 0;
+  }
+  const std::set details{Code::launch_bound,    Code::too_close_to_call, Code::prediction_unvalidated,
+                         Code::pipeline_uneven, Code::vocabulary_padded, Code::adapter_types_differ};
+  return !details.contains(finding.code);
+}
 
-  Document build() {
-    document_ = {"Training step, predicted", predict_verdict(answer_)};
-    for (const model::ClusterModel& cluster : answer_.clusters) {
-      if (cluster.kind != RunKind::gpu_interconnect)
-        document_.add(Paragraph{fmt::format("{}: {}", cluster.name(), caveat_of(cluster.kind))});
+// For each quote, the best change of each kind. Beside the leading job, only what makes another fit.
+void add_chief_advice(Document& document, const PredictAnswer& answer) {
+  constexpr std::size_t most_rows = 5;
+  constexpr double worth_a_purchase = 1.05;
+  const analysis::Purchase& purchase = answer.purchase;
+  const analysis::QuoteComparison& leading = leading_comparison(purchase);
+  const std::size_t chosen = leading.offers[leading.choice.pick.value_or(0)].rank;
+  std::vector<std::pair<int, AdviceRow>> rows;
+  for (const analysis::SystemBest& best : purchase.bests) {
+    const model::Prediction& prediction = purchase.ranking[best.rank].prediction;
+    const auto offer = std::ranges::find(leading.offers, best.rank, &analysis::Offer::rank);
+    if (prediction.fits != false && (offer == leading.offers.end() || offer->over_budget)) continue;
+    std::set<analysis::ChangeKind> kinds;
+    for (const analysis::WhatIf& what_if : best.what_ifs) {
+      if (what_if.speedup_after_settings.value_or(worth_a_purchase) < worth_a_purchase) continue;
+      if (!kinds.insert(what_if.kind).second) continue;
+      const int urgency =
+          best.rank == chosen ? 0 : 2 * static_cast<int>(kinds.size()) - (prediction.fits == false ? 1 : 0);
+      rows.emplace_back(urgency, AdviceRow{&prediction, &what_if});
     }
-    add_ranking();
-    add_settings();
-    add_breakdown();
-    add_stages();
-    add_price_ranking();
-    add_what_ifs();
-    add_scaling();
-    if (!answer_.purchase.findings.empty()) document_.add(FindingList{worded(answer_.purchase.findings)});
-    add_predict_inputs(document_, answer_);
-    for (std::size_t rank = 0; answer_.trace && rank < ranking_.size(); ++rank) {
-      document_.add(Heading{fmt::format("Collectives in issue order: {}", label(ranking_[rank].prediction))});
-      document_.add(trace_table(ranking_[rank].prediction.schedule));
+  }
+  std::ranges::stable_sort(rows, {}, &std::pair<int, AdviceRow>::first);
+  std::vector<AdviceRow> shown;
+  for (std::size_t i = 0; i < std::min(rows.size(), most_rows); ++i) shown.push_back(rows[i].second);
+  std::ranges::stable_sort(shown, {}, [&](const AdviceRow& row) {
+    return std::pair(row.prediction != &purchase.ranking[chosen].prediction, row.prediction);
+  });
+  if (!shown.empty()) document.add(advice_table(shown, answer.request));
+}
+
+// Figures of a quote that were doubted or cut back, as opposed to those that it left out.
+void add_doubted_figures(Document& document, const PredictAnswer& answer) {
+  Facts facts;
+  for (const model::ClusterModel& cluster : answer.clusters) {
+    for (const Statement& assumption : cluster.topology.assumptions) {
+      if (assumption.code != Code::assumed_value)
+        facts.rows.emplace_back(cluster.name(), "assumed " + message_of(assumption));
     }
-    return std::move(document_);
   }
+  if (!facts.rows.empty()) document.add(std::move(facts));
+}
 
- private:
-  std::string place(const model::Prediction& prediction) const {
-    return job_place(prediction, answer_.request);
-  }
-  std::string label(const model::Prediction& prediction) const {
-    return job_label(prediction, answer_.request);
-  }
+void add_framework_settings(Document& document, const PredictAnswer& answer) {
+  const analysis::QuoteComparison& leading = leading_comparison(answer.purchase);
+  const model::Prediction& best =
+      answer.purchase.ranking[leading.offers[leading.choice.pick.value_or(0)].rank].prediction;
+  if (best.fits == false || !model::framework_offers(best.job)) return;
+  document.add(
+      Heading{fmt::format("Settings for {}: {}", best.job.framework, job_label(best, answer.request))});
+  document.add(Verbatim{framework_settings(best.job)});
+}
 
-  void add_ranking() {
-    Table table{{{"#"},
-                 {"System", Align::left},
-                 {"Strategy", Align::left},
-                 {"GPUs"},
-                 {"Tokens/s"},
-                 {"Step"},
-                 {"Range"},
-                 {"States"},
-                 {"Peak"},
-                 {"Fits", Align::left}}};
-    if (answer_.tokens) table.columns.push_back({"Run"});
-    BarChart chart{"Predicted throughput", "tokens/s"};
-    for (const analysis::RankedJob& ranked : ranking_) {
-      const model::Prediction& prediction = ranked.prediction;
-      const model::StepTimes times = prediction.times.value_or(model::StepTimes{});
-      const auto timed = [&](const std::string& text) { return prediction.times ? text : not_known; };
-      std::vector<std::string>& row = table.rows.emplace_back();
-      row = {std::to_string(table.rows.size()),
-             place(prediction),
-             layout_text(prediction.job, answer_.request),
-             std::to_string(prediction.job.gpus),
-             timed(format_figure(times.tokens_per_s)),
-             timed(format_seconds(times.step)),
-             timed(fmt::format("{} to {}", format_seconds(times.low), format_seconds(times.high))),
-             gigabytes_text(prediction.memory.states),
-             gigabytes_text(prediction.memory.peak),
-             prediction.fits ? (*prediction.fits ? "yes" : "no") : not_known};
-      if (answer_.tokens)
-        row.push_back(timed(run_length_text(answer_.run_length(prediction).value_or(Seconds{}))));
-      if (!prediction.times || !prediction.fits.value_or(true) || chart.bars.size() == most_jobs_charted)
-        continue;
-      chart.bars.push_back({label(prediction), times.tokens_per_s, times.tokens_per_s_at(times.high),
-                            times.tokens_per_s_at(times.low),
-                            chart.bars.empty() ? Tone::good : Tone::neutral});
-    }
-    if (!chart.bars.empty()) document_.add(std::move(chart));
-    document_.add(std::move(table));
+Document predict_document(const PredictAnswer& answer) {
+  const analysis::Purchase& purchase = answer.purchase;
+  Document document{answer.goal ? "Limits, predicted" : "Training step, predicted",
+                    answer.goal ? limits_verdict(answer) : predict_verdict(answer)};
+  if (answer.goal) {
+    add_limits(document, answer);
+  } else {
+    add_quote_table(document, quote_rows(answer), purchase.terms);
   }
-
-  void add_settings() {
-    const model::Prediction& best = ranking_.front().prediction;
-    if (best.fits == false || !model::framework_offers(best.job)) return;
-    document_.add(Heading{fmt::format("Settings for {}: {}", best.job.framework, label(best))});
-    document_.add(Verbatim{framework_settings(best.job)});
+  std::vector<Finding> first;
+  std::vector<Finding> later;
+  for (const Finding& finding : purchase.findings)
+    (belongs_on_first_screen(finding, answer) ? first : later).push_back(finding);
+  std::ranges::stable_sort(first, {}, &Finding::severity);
+  if (!first.empty()) document.add(FindingList{worded(first)});
+  if (!answer.goal) {
+    add_chief_advice(document, answer);
+    if (answer.details || (answer.request.searched && purchase.comparisons.size() == 1))
+      add_framework_settings(document, answer);
   }
-
-  void add_stages() {
-    const model::Prediction& best = ranking_.front().prediction;
-    if (best.job.pipeline == 1) return;
-    Table table{{{"Stage"}, {"Peak"}}};
-    for (const double peak : best.stage_peaks)
-      table.rows.push_back({std::to_string(table.rows.size()), gigabytes_text(peak)});
-    document_.add(Heading{fmt::format("Memory by pipeline stage: {}", label(best))});
-    document_.add(std::move(table));
+  if (answer.details) {
+    add_predict_details(document, answer, later);
+    return document;
   }
-
-  void add_breakdown() {
-    document_.add(Heading{"Where a step's time goes"});
-    add_timeline();
-    Table table{{{"#"},
-                 {"Compute"},
-                 {"Grad sync"},
-                 {"exposed"},
-                 {"Gather"},
-                 {"exposed"},
-                 {"Received"},
-                 {"Scaling"},
-                 {"Collectives", Align::left},
-                 {"Limited by", Align::left}}};
-    const auto any_job = [&](auto test) {
-      return std::ranges::any_of(
-          ranking_, [&](const analysis::RankedJob& ranked) { return test(ranked.prediction.job); });
-    };
-    const bool pipelined = any_job([](const model::Job& job) { return job.pipeline > 1; });
-    const bool offloaded = answer_.request.common.offload.any();
-    if (pipelined) table.columns.push_back({"Bubble"});
-    if (offloaded) table.columns.push_back({"Offload exposed"});
-    for (const analysis::RankedJob& ranked : ranking_) {
-      const model::Prediction& prediction = ranked.prediction;
-      const model::StepTimes times = prediction.times.value_or(model::StepTimes{});
-      const auto timed = [&](Seconds time) { return prediction.times ? format_seconds(time) : not_known; };
-      const model::CommunicationTimes& all = prediction.communication;
-      const bool sends = prediction.job.gpus > 1;
-      table.rows.push_back({std::to_string(table.rows.size() + 1), timed(times.compute),
-                            format_seconds(all.sync()), timed(times.exposed.sync()),
-                            format_seconds(all.gather), timed(times.exposed.gather),
-                            gigabytes_text(prediction.received_bytes),
-                            prediction.times ? share_text(times.scaling_efficiency) : not_known,
-                            sends ? std::string(name_of(prediction.basis)) : not_known,
-                            sends ? prediction.limited_by : not_known});
-      if (pipelined) table.rows.back().push_back(timed(times.bubble));
-      if (offloaded) table.rows.back().push_back(timed(times.exposed.offload));
-    }
-    document_.add(std::move(table));
-    document_.add(Paragraph{
-        fmt::format("Figures are for one GPU. Compute is {}. Exposed time is what compute does not hide.{}",
-                    answer_.request.common.compute ? "as given" : "modelled",
-                    any_job(std::mem_fn(&model::Job::is_model_parallel))
-                        ? " Under tp, cp, ep and pp, Grad sync includes the exchanges of activations."
-                        : "")});
-  }
-
-  void add_timeline() {
-    const analysis::RankedJob& best = ranking_.front();
-    if (!best.prediction.times) return;
-    Timeline timeline{fmt::format("The last micro-batch: {}", label(best.prediction))};
-    for (const model::Stream& stream : best.prediction.schedule.streams) {
-      timeline.lanes.push_back({stream.kind == model::StreamKind::collectives
-                                    ? fmt::format("{} group of {}", stream.group, stream.ranks.size)
-                                    : std::string(name_of(stream.kind))});
-    }
-    for (const model::TaskSpan& span : model::last_micro_batch(best.prediction, *best.cluster)) {
-      if (span.end == span.start) continue;
-      timeline.lanes[span.stream].spans.push_back(
-          {span.start.count(), span.end.count(), std::string(name_of(span.purpose))});
-    }
-    document_.add(std::move(timeline));
-  }
-
-  // Each system's best job, and that of each larger copy of it.
-  void add_price_ranking() {
-    std::vector<std::pair<double, std::size_t>> by_value;
-    std::set<std::pair<std::string, const model::ClusterModel*>> seen;
-    for (std::size_t rank = 0; rank < ranking_.size(); ++rank) {
-      const analysis::RankedJob& ranked = ranking_[rank];
-      const std::optional<double> value = ranked.tokens_per_s_per_price();
-      if (!value || !ranked.prediction.fits.value_or(true)) continue;
-      if (seen.emplace(place(ranked.prediction), ranked.cluster.get()).second)
-        by_value.emplace_back(-*value, rank);
-    }
-    if (by_value.empty()) return;
-    std::ranges::sort(by_value);
-    Table table{{{"#"}, {"Best job", Align::left}, {"Price"}, {"Tokens/s per 1,000 spent"}}};
-    for (const auto& [negated, rank] : by_value) {
-      table.rows.push_back({std::to_string(rank + 1), label(ranking_[rank].prediction),
-                            price_text(*ranking_[rank].cluster), format_figure(-negated * price_unit)});
-    }
-    document_.add(Heading{"By throughput for the price"});
-    document_.add(std::move(table));
-  }
-
-  void add_what_ifs() {
-    Table table{{{"#"}, {"System", Align::left}, {"Change", Align::left}, {"Tokens/s"}}};
-    for (const analysis::SystemBest& best : answer_.purchase.bests) {
-      for (const analysis::WhatIf& what_if : best.what_ifs) {
-        table.rows.push_back({std::to_string(best.rank + 1), place(ranking_[best.rank].prediction),
-                              message_of(what_if.change), "+" + share_text(what_if.speedup - 1)});
-      }
-    }
-    if (table.rows.empty()) return;
-    document_.add(Heading{"What would help most (modelled)"});
-    document_.add(std::move(table));
-  }
-
-  void add_scaling() {
-    LineChart chart{"Predicted scaling", {"GPUs", Scale::logarithmic}, {"tokens/s", Scale::logarithmic}};
-    Table table{{{"#"}, {"GPUs"}, {"Tokens/s"}, {"Scaling"}, {"Fits", Align::left}}};
-    for (const analysis::SystemBest& best : answer_.purchase.bests) {
-      if (best.scaling.size() < 2) continue;
-      const model::Prediction& prediction = ranking_[best.rank].prediction;
-      Series series{.name = fmt::format("{}, {}", place(prediction), prediction.job.strategy),
-                    .dashed = true};
-      for (const analysis::ScalingPoint& point : best.scaling) {
-        const model::StepTimes& times = point.times;
-        series.x.push_back(point.gpus);
-        series.y.push_back(times.tokens_per_s);
-        series.low.push_back(times.tokens_per_s_at(times.high));
-        series.high.push_back(times.tokens_per_s_at(times.low));
-        table.rows.push_back({std::to_string(best.rank + 1), std::to_string(point.gpus),
-                              format_figure(times.tokens_per_s), share_text(times.scaling_efficiency),
-                              prediction.fits ? (point.fits ? "yes" : "no") : not_known});
-      }
-      chart.series.push_back(std::move(series));
-    }
-    if (chart.series.empty()) return;
-    document_.add(Heading{"The same job on fewer GPUs"});
-    document_.add(std::move(chart));
-    document_.add(std::move(table));
-  }
-
-  const PredictAnswer& answer_;
-  const std::vector<analysis::RankedJob>& ranking_;
-  Document document_;
-};
+  // Whoever lists strategies wants to see each.
+  const model::JobRequest& request = answer.request;
+  if (!answer.goal &&
+      ((!request.searched && request.strategies.size() > 1) || request.micro_batches.size() > 1))
+    add_all_layouts(document, answer);
+  add_doubted_figures(document, answer);
+  document.add(
+      Paragraph{"Add --details for every layout, all advice, the job's settings and what was assumed about "
+                "the hardware."});
+  return document;
+}
 
 }  // namespace
 
-std::optional<Seconds> PredictAnswer::run_length(const model::Prediction& prediction) const {
-  if (!tokens || !prediction.times) return std::nullopt;
-  return prediction.times->step * std::ceil(*tokens / prediction.job.tokens_per_step());
-}
-
 Report predict_report(const PredictAnswer& answer) {
   if (answer.trace) require_listable(answer.purchase);
-  return {.document = [&answer] { return PredictDocument(answer).build(); },
-          .json = [&answer] { return predict_json(answer); },
-          .rows = "predictions",
-          .row_labels = {"system", "model", "strategy", "gpus", "tp", "cp", "ep", "pp", "seq_len",
-                         "micro_batch"}};
+  Report report{.document = [&answer] { return predict_document(answer); },
+                .json = [&answer] { return predict_json(answer); },
+                .rows = "predictions",
+                .row_labels = {"system", "model", "strategy", "gpus", "tp", "cp", "ep", "pp", "seq_len",
+                               "micro_batch"}};
+  if (answer.goal) {
+    report.rows = "limits";
+    report.row_labels = {"system", "solved_for", "model", "seq_len", "gpus", "flags"};
+  }
+  return report;
 }
 
 }  // namespace busgauge::report

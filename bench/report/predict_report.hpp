@@ -1,9 +1,11 @@
 #pragma once
 
 #include <optional>
+#include <span>
 #include <string>
 #include <vector>
 
+#include "analysis/ranking/limits.hpp"
 #include "analysis/ranking/purchase.hpp"
 #include "report/report.hpp"
 
@@ -13,11 +15,9 @@ struct PredictAnswer {
   model::JobRequest request;
   std::vector<model::ClusterModel> clusters;
   analysis::Purchase purchase;
-  std::optional<double> tokens;  // of the whole run
+  std::optional<analysis::Goal> goal;  // of --solve
   bool trace = false;
-
-  // In whole steps.
-  std::optional<Seconds> run_length(const model::Prediction& prediction) const;
+  bool details = false;  // more than the first screen
 };
 
 // The report refers to `answer`. Throws InputError for a trace too long to list.
@@ -25,11 +25,33 @@ Report predict_report(const PredictAnswer& answer);
 
 Json predict_json(const PredictAnswer& answer);
 
-// The sentences that open predict's report, and the names of jobs that its tables share with them.
+// The sentences that open predict's report: on all its jobs, on one of them, and on what was solved for.
 Verdict predict_verdict(const PredictAnswer& answer);
+Verdict recommendation_of(const PredictAnswer& answer, const analysis::QuoteComparison& comparison);
+Verdict limits_verdict(const PredictAnswer& answer);
+
+// That of the largest job for which a quote will do.
+const analysis::QuoteComparison& leading_comparison(const analysis::Purchase& purchase);
+
+void add_limits(Document& document, const PredictAnswer& answer);
+void add_all_layouts(Document& document, const PredictAnswer& answer);
+void add_predict_details(Document& document, const PredictAnswer& answer, std::span<const Finding> notes);
+
+struct AdviceRow {
+  const model::Prediction* prediction = nullptr;
+  const analysis::WhatIf* what_if = nullptr;
+};
+
+Table advice_table(std::span<const AdviceRow> rows, const model::JobRequest& request);
+std::string advice_text(const analysis::WhatIf& what_if);  // with its side effects
+
+std::string job_text(const model::Job& job);  // "LoRA on qwen3-8b at 4,096 tokens of context"
+
+std::string mesh_text(const model::Job& job);  // "hsdp 2x4, tp 2"
 
 // Each says only what tells the request's jobs apart.
-std::string layout_text(const model::Job& job, const model::JobRequest& request);  // "hsdp 2x4, tp 2"
+std::string question_text(const model::Job& job, const model::JobRequest& request);  // "qwen3-8b", or nothing
+std::string layout_text(const model::Job& job, const model::JobRequest& request);    // "ddp, micro-batch 4"
 std::string job_place(const model::Prediction& prediction,
                       const model::JobRequest& request);  // "Quote A, qwen3-8b"
 std::string job_label(const model::Prediction& prediction,

@@ -8,102 +8,50 @@
 #include "core/error.hpp"
 #include "core/text.hpp"
 #include "report/predict_report.hpp"
+#include "report/quote_table.hpp"
 #include "report/wording/wording.hpp"
 
 namespace busgauge::report {
-namespace {
 
-// The jobs of one model, best first.
-using ModelRanking = std::vector<const analysis::RankedJob*>;
-
-// Only those that the job does not use yet.
-std::vector<std::string_view> memory_remedies(const model::Job& job) {
-  std::vector<std::string_view> remedies;
-  if (job.data_ranks() > 1 && !job.shards_weights()) remedies.emplace_back("--strategy fsdp2");
-  if (model::keeps_whole_gradients(job) && job.pipeline == 1 && job.lora.rank == 0)
-    remedies.emplace_back("--sync-each-batch on");
-  if (job.recompute == model::Recompute::off) remedies.emplace_back("--checkpointing");
-  if (job.micro_batch > 1) remedies.emplace_back("--micro-batch 1");
-  if (job.lora.rank == 0 && job.optimizer == model::Optimizer::adamw)
-    remedies.emplace_back("--optimizer adamw-8bit");
-  if (job.lora.frozen_bits != 4) remedies.emplace_back(job.lora.rank == 0 ? "--lora-rank 16" : "--qlora");
-  remedies.emplace_back("a shorter --seq-len");
-  return remedies;
-}
-
-// Empty if the request has only one model and one sequence length.
 std::string question_text(const model::Job& job, const model::JobRequest& request) {
   if (request.seq_lens.size() > 1) return fmt::format("{} at {} tokens", job.model.name, job.seq_len);
   return request.models.size() > 1 ? job.model.name : "";
 }
 
-Verdict verdict_without_a_fit(const ModelRanking& jobs, const model::JobRequest& request) {
-  const analysis::RankedJob& closest = **std::ranges::min_element(
-      jobs, {}, [](const analysis::RankedJob* job) { return job->prediction.filled; });
-  const model::Prediction& prediction = closest.prediction;
-  const std::string question = question_text(prediction.job, request);
-  const std::string opening = fmt::format(
-      "{} does not fit. At best ({}, {} on {})", question.empty() ? "The job" : question, prediction.system,
-      layout_text(prediction.job, request), counted(prediction.job.gpus, "GPU"));
-  if (prediction.filled <= 1) {
-    return {Tone::bad,
-            fmt::format("{} each node needs {} of host memory, and has {}. Offload less, or add memory.",
-                        opening, gigabytes_text(prediction.host_bytes),
-                        gigabytes_text(closest.cluster->host_memory.value_or(0)))};
-  }
-  const double needed = model::needed_memory(prediction.memory);
-  return {Tone::bad,
-          fmt::format("{} each GPU needs {}, with the runtime's share, and has {}. Try {} or more GPUs.",
-                      opening, gigabytes_text(needed), gigabytes_text(needed / prediction.filled),
-                      fmt::join(memory_remedies(prediction.job), ", "))};
+std::string job_text(const model::Job& job) {
+  std::string text = job.lora.rank == 0 ? "full training" : (job.lora.frozen_bits == 4 ? "QLoRA" : "LoRA");
+  if (!job.model.name.empty()) text += (job.lora.rank == 0 ? " of " : " on ") + job.model.name;
+  if (job.seq_len > 0)
+    text += fmt::format(" at {} tokens of context", grouped_text(static_cast<double>(job.seq_len)));
+  return text;
 }
 
-Verdict verdict_on_model(const ModelRanking& jobs, const model::JobRequest& request) {
-  const model::Prediction& best = jobs.front()->prediction;
-  if (best.fits == false) return verdict_without_a_fit(jobs, request);
-  const std::string label = job_label(best, request);
-  if (!best.times) {
-    return {Tone::neutral, fmt::format("{}{}: {} of collectives a step.",
-                                       jobs.size() > 1 ? "Least communication for each token: " : "", label,
-                                       format_seconds(best.communication.total()))};
-  }
-  const std::string fastest = fmt::format(
-      "{}{}: {} tokens/s, {} a step.{}", jobs.size() > 1 ? "Fastest: " : "", label,
-      format_figure(best.times->tokens_per_s), format_seconds(best.times->step),
-      best.unvalidated.empty() ? "" : fmt::format(" Unvalidated: {}.", fmt::join(best.unvalidated, ", ")));
-  const auto rival = std::ranges::find_if(
-      jobs, [&](const analysis::RankedJob* job) { return job->system != jobs.front()->system; });
-  if (rival == jobs.end()) return {Tone::good, fastest};
-  const model::Prediction& next = (*rival)->prediction;
-  if (next.fits == false) return {Tone::good, fastest + " The job fits no other system."};
-  if (!next.times) return {Tone::good, fastest};
-  if (analysis::too_close_to_call(*jobs.front(), **rival)) {
-    return {Tone::doubtful, fmt::format("{} Too close to call against {}.", fastest, next.system)};
-  }
-  return {Tone::good,
-          fmt::format("{} That is {} times {}.", fastest,
-                      format_figure(best.times->tokens_per_s / next.times->tokens_per_s), next.system)};
+std::string advice_text(const analysis::WhatIf& what_if) {
+  const std::string change = message_of(what_if.change);
+  return what_if.side_effects.empty()
+             ? change
+             : fmt::format("{} ({})", change, fmt::join(messages_of(what_if.side_effects), "; "));
 }
 
-}  // namespace
-
-// A smaller model is always faster, so each has its own sentences.
-Verdict predict_verdict(const PredictAnswer& answer) {
-  Verdict all;
-  for (const model::Job& question : answer.request.questions()) {
-    ModelRanking jobs;
-    for (const analysis::RankedJob& ranked : answer.purchase.ranking) {
-      if (model::same_question(ranked.prediction.job, question)) jobs.push_back(&ranked);
-    }
-    if (jobs.empty()) continue;
-    const Verdict one = verdict_on_model(jobs, answer.request);
-    all.tone = std::max(all.tone, one.tone);
-    all.text += (all.text.empty() ? "" : " ") + one.text;
+Table advice_table(std::span<const AdviceRow> rows, const model::JobRequest& request) {
+  Table table{{{"Quote", Align::left},
+               {"What would help (modelled)", Align::left, true},
+               {"Cost", Align::left},
+               {"Effect", Align::left, true}}};
+  for (const auto& [prediction, what_if] : rows) {
+    std::string effect = fmt::format("fits; {} tokens/s", rounded_text(what_if->tokens_per_s));
+    if (what_if->filled > analysis::tight_fit) effect = "just " + effect;
+    if (const auto& gain =
+            what_if->speedup_after_settings ? what_if->speedup_after_settings : what_if->speedup)
+      effect = *gain < 2 ? share_text(*gain - 1) + " faster" : fmt::format("{:.1f} times as fast", *gain);
+    if (what_if->speedup_after_settings) effect += ", after the free fix";
+    table.rows.push_back({job_place(*prediction, request), advice_text(*what_if),
+                          what_if->kind == analysis::ChangeKind::hardware ? "hardware" : "free", effect});
   }
-  return all;
+  return table;
 }
 
-std::string layout_text(const model::Job& job, const model::JobRequest& request) {
+std::string mesh_text(const model::Job& job) {
   std::vector<std::string> parts;
   if (job.shard_size) {
     parts.push_back(fmt::format("hsdp {}x{}", job.data_ranks() / job.shards(), job.shards()));
@@ -115,6 +63,11 @@ std::string layout_text(const model::Job& job, const model::JobRequest& request)
     if (size > 1) parts.push_back(fmt::format("{} {}", name, size));
   }
   if (job.virtual_stages > 1) parts.back() += fmt::format("x{}", job.virtual_stages);
+  return fmt::format("{}", fmt::join(parts, ", "));
+}
+
+std::string layout_text(const model::Job& job, const model::JobRequest& request) {
+  std::vector<std::string> parts{mesh_text(job)};
   const model::Searched searched = request.searched.value_or(model::Searched{});
   if ((searched.micro_batch && job.micro_batch > 1) || request.micro_batches.size() > 1)
     parts.push_back(fmt::format("micro-batch {}", job.micro_batch));
@@ -152,7 +105,8 @@ void add_predict_inputs(Document& document, const PredictAnswer& answer) {
     if (!models.insert(prediction.job.model.name).second) continue;
     facts.rows.emplace_back(
         prediction.job.model.name,
-        fmt::format("{} parameters, {} trained", prediction.parameters, prediction.trainable_parameters));
+        fmt::format("{} parameters, {} trained", rounded_text(static_cast<double>(prediction.parameters)),
+                    rounded_text(static_cast<double>(prediction.trainable_parameters))));
   }
   for (const model::ClusterModel& cluster : answer.clusters) {
     facts.rows.emplace_back(cluster.name(), cluster.modelled

@@ -201,7 +201,7 @@ TEST(PredictReport, AnswersForEachModelAndTellsSystemsApart) {
       "--lora-rank 8 --qlora "
       "--checkpointing --format markdown");
   for (const char* text :
-       {"Quote (a.yaml), 8B, ddp", "405B does not fit", "Try --strategy fsdp2, a shorter",
+       {"Quote (a.yaml), 8B, ddp", "405B does not fit", "--strategy fsdp2",
         "GPT2ForSequenceClassification lacks", "experts are counted in 4 bits", "for kernel launches"}) {
     EXPECT_THAT(outcome.out, HasSubstr(text)) << outcome.err;
   }

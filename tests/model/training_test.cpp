@@ -321,8 +321,8 @@ TEST(PurchaseRanking, SuggestsABridgeAndCannotSeparateEqualSystems) {
   const analysis::Purchase purchase = analysis::rank_for_purchase(request, {plain, plain});
   EXPECT_THAT(report::worded(purchase.findings),
               Contains(Field(&report::WordedFinding::message, HasSubstr("Too close to call"))));
-  ASSERT_FALSE(purchase.bests[0].what_ifs.empty());
-  EXPECT_EQ(report::message_of(purchase.bests[0].what_ifs[0].change), "NVLink bridges of 4");
+  const auto words = [](const analysis::WhatIf& what_if) { return report::message_of(what_if.change); };
+  EXPECT_THAT(purchase.bests[0].what_ifs, Contains(testing::ResultOf(words, "NVLink bridges of 4")));
 }
 
 TEST(PurchaseRanking, ComparesNoPricesAcrossCurrencies) {

@@ -7,7 +7,7 @@
 #include <string>
 #include <utility>
 
-#include "analysis/ranking/purchase.hpp"
+#include "analysis/ranking/ranked_jobs.hpp"
 #include "core/error.hpp"
 #include "model/training/conventions.hpp"
 
@@ -37,6 +37,9 @@ std::vector<int> axis_sizes(bool searched, int given, Count whole, Count most) {
   return sizes;
 }
 
+// The trainers' tensor parallelism cannot divide bitsandbytes' packed matrices.
+bool is_packed(const Job& job) { return job.lora.frozen_bits == 4; }
+
 class LayoutSearch {
  public:
   LayoutSearch(const model::JobRequest& request, const model::ClusterModel& cluster,
@@ -47,7 +50,9 @@ class LayoutSearch {
         cluster_(cluster),
         predictor_(predictor) {}
 
-  std::vector<model::Prediction> run(const Job& given) {
+  std::vector<model::Prediction> run(const Job& given, double to_beat) {
+    // Low enough that what is passed over could not have kept a further axis out.
+    least_speed_ = to_beat / least_axis_gain;
     std::vector<model::Prediction> found;
     add_mesh(given);
     if (choose()) found.push_back(predictor_.predict(with_least_batch(*best_)));
@@ -59,6 +64,13 @@ class LayoutSearch {
     }
     if (found.empty() && !obstacle_.empty()) throw InputError("{}", obstacle_);
     return found;
+  }
+
+  bool fits(const Job& given, double most_filled) {
+    enough_ = most_filled;
+    add_mesh(given);
+    if (!found_enough_ && given.strategy != model::Strategy::tp) add_other_meshes(given);
+    return found_enough_;
   }
 
  private:
@@ -78,7 +90,8 @@ class LayoutSearch {
     const auto layers = static_cast<Count>(given.model.layers.size());
     std::vector<Job> jobs{given};
     vary(jobs, &Job::tensor, [&](const Job& job) {
-      return axis_sizes(searched_.tensor, job.tensor, std::gcd<Count>(job.model.kv_heads, job.gpus),
+      return axis_sizes(searched_.tensor && !is_packed(job), job.tensor,
+                        std::gcd<Count>(job.model.kv_heads, job.gpus),
                         std::min(most_tensor_ranks, std::max(spec.gpus_per_node, spec.nvlink.domain)));
     });
     vary(jobs, &Job::pipeline, [&](const Job& job) {
@@ -101,7 +114,7 @@ class LayoutSearch {
       return axis_sizes(true, 1, counted % job.pipeline == 0 ? counted / job.pipeline : 1,
                         most_virtual_stages);
     });
-    for (std::size_t i = 1; i < jobs.size(); ++i) add_mesh(std::move(jobs[i]));
+    for (std::size_t i = 1; i < jobs.size() && !found_enough_; ++i) add_mesh(std::move(jobs[i]));
   }
 
   void add_mesh(Job job) {
@@ -123,7 +136,8 @@ class LayoutSearch {
   // little.
   bool is_redundant(const Job& job) const {
     const model::Strategy plainest = job.offload.parameters ? model::Strategy::fsdp2 : model::Strategy::ddp;
-    if (job.strategy == model::Strategy::tp) return job.tensor > 1 || job.tensor_ranks() == 1;
+    if (job.strategy == model::Strategy::tp)
+      return job.tensor > 1 || job.tensor_ranks() == 1 || is_packed(job);
     if (job.strategy == model::Strategy::hsdp && job.pipeline > 1 && searched_.pipeline) return true;
     return job.data_ranks() == 1 && job.strategy != plainest;
   }
@@ -156,6 +170,12 @@ class LayoutSearch {
   void add_batches(Job job) {
     std::vector<Count> sizes = micro_batches(job);
     const std::vector<model::Recompute> modes = recomputations(job);
+    if (enough_) {
+      job.recompute = modes.front();
+      job.micro_batch = sizes.back();
+      found_enough_ = found_enough_ || add_candidate(job, *enough_);
+      return;
+    }
     for (const model::Recompute mode : modes) {
       job.recompute = mode;
       for (auto size = sizes.begin(); size != sizes.end();) {
@@ -178,7 +198,8 @@ class LayoutSearch {
         return false;
       }
       if (outline.needs.filled > most_filled) return false;
-      if (most_speed(outline) > best_speed_) candidates_.push_back(std::move(outline));
+      if (most_speed(outline) > std::max(best_speed_, least_speed_))
+        candidates_.push_back(std::move(outline));
       return true;
     } catch (const InputError& error) {
       note(error);
@@ -243,15 +264,24 @@ class LayoutSearch {
   std::optional<model::Outline> smallest_;
   std::optional<model::Outline> best_;
   double best_speed_ = 0;  // in tokens per second
+  double least_speed_ = 0;
   std::string obstacle_;
+  std::optional<double> enough_;  // any layout that fills no more of a GPU will do
+  bool found_enough_ = false;
 };
 
 }  // namespace
 
 std::vector<model::Prediction> search_layouts(const model::Job& job, const model::JobRequest& request,
                                               const model::ClusterModel& cluster,
-                                              model::StepPredictor& predictor) {
-  return LayoutSearch(request, cluster, predictor).run(job);
+                                              model::StepPredictor& predictor, double to_beat) {
+  return LayoutSearch(request, cluster, predictor).run(job, to_beat);
+}
+
+bool some_layout_fits(const model::Job& job, const model::JobRequest& request,
+                      const model::ClusterModel& cluster, model::StepPredictor& predictor,
+                      double most_filled) {
+  return cluster.gpu() && LayoutSearch(request, cluster, predictor).fits(job, most_filled);
 }
 
 }  // namespace busgauge::analysis

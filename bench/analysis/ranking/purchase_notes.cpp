@@ -123,7 +123,7 @@ void add_purchase_notes(Purchase& purchase, const model::JobRequest& request,
                         const std::vector<model::ClusterModel>& clusters) {
   std::vector<Finding>& findings = purchase.findings;
   for (const SystemBest& best : purchase.bests) note_best_job(findings, purchase.ranking[best.rank]);
-  note_close_calls(purchase);
+  if (purchase.limits.empty()) note_close_calls(purchase);
   note_unvalidated(purchase, clusters);
   for (const model::Job& job : request.questions()) note_model(findings, job);
   if (request.common.param_type == DataType::fp32 && !request.common.compute) {
@@ -137,10 +137,6 @@ void add_purchase_notes(Purchase& purchase, const model::JobRequest& request,
     findings.push_back({Code::adapter_types_differ, Severity::note, Subject::of_setting("lora-rank")});
   }
   for (const RankedJob& ranked : purchase.ranking) note_cluster(findings, ranked, clusters[ranked.system]);
-}
-
-void note_once(std::vector<Finding>& findings, Finding finding) {
-  if (std::ranges::find(findings, finding) == findings.end()) findings.push_back(std::move(finding));
 }
 
 }  // namespace busgauge::analysis

@@ -1,8 +1,14 @@
-#include "analysis/ranking/purchase.hpp"
+#include "analysis/ranking/what_if.hpp"
 
 #include <algorithm>
+#include <iterator>
+#include <map>
+#include <optional>
+#include <set>
+#include <string>
+#include <utility>
 
-#include "cluster/healthy_topology.hpp"
+#include "analysis/ranking/job_changes.hpp"
 #include "cluster/nccl_settings.hpp"
 #include "core/error.hpp"
 #include "model/training/conventions.hpp"
@@ -11,7 +17,7 @@ namespace busgauge::analysis {
 namespace {
 
 constexpr double least_speedup_shown = 1.02;
-constexpr int more_accumulation = 4;
+constexpr int most_growth_to_fit = 64;
 
 struct HardwareChange {
   Statement change;
@@ -39,7 +45,9 @@ std::vector<HardwareChange> hardware_changes(const NodeSpec& spec, int gpus) {
   const auto change_network = [&](Statement what) -> Network& {
     return change(std::move(what)).network.emplace(network);
   };
-  change_network({Code::faster_nics, {{"gbps", 2 * network.gbps}}}).gbps *= 2;
+  const auto sold = std::ranges::lower_bound(nic_rates_gbps, 2 * network.gbps);
+  const double faster = sold == nic_rates_gbps.end() ? 2 * network.gbps : *sold;
+  change_network({Code::faster_nics, {{"gbps", faster}}}).gbps = faster;
   if (2 * network.nics_per_node <= spec.gpus_per_node) {
     change_network({Code::more_nics, {{"nics", 2 * network.nics_per_node}}}).nics_per_node *= 2;
   }
@@ -50,62 +58,211 @@ std::vector<HardwareChange> hardware_changes(const NodeSpec& spec, int gpus) {
   return changes;
 }
 
-// 0 for a job that does not fit or cannot run.
-double tokens_per_s_of(const model::Job& job, const model::ClusterModel& cluster) {
-  try {
-    const model::Prediction prediction = model::predict_step(job, cluster);
-    return prediction.times && prediction.fits.value_or(true) ? prediction.times->tokens_per_s : 0;
-  } catch (const InputError&) {
-    return 0;
-  }
+// The change that `flags` ask for, as it turned out.
+WhatIf evaluated(const std::vector<std::string>& flags, const RankedJob& before, const RankedJob& after,
+                 std::vector<Statement> to_training) {
+  const model::Prediction& prediction = after.prediction;
+  WhatIf what_if{.change = {Code::job_flags, {{"flags", flags}}},
+                 .tokens_per_s = after.speed(),
+                 .filled = prediction.filled,
+                 .side_effects = std::move(to_training)};
+  if (!what_if.side_effects.empty()) what_if.kind = ChangeKind::training;
+  if (before.speed() > 0) what_if.speedup = after.speed() / before.speed();
+  if (prediction.host_bytes > before.prediction.host_bytes)
+    what_if.side_effects.push_back({Code::host_memory_needed, {{"needed_gb", prediction.host_bytes / 1e9}}});
+  return what_if;
 }
 
-// New links may favour another placement, if the request allows HSDP.
-double best_tokens_per_s(const RankedJob& ranked, const model::JobRequest& request, const NodeSpec& spec) {
-  const model::Job& job = ranked.prediction.job;
-  model::ClusterModel cluster =
-      model::modelled_cluster(cluster::rebuilt(ranked.cluster->topology, spec, ranked.cluster->nodes()));
-  cluster.host_memory = ranked.cluster->host_memory;
-  const double best = tokens_per_s_of(job, cluster);
-  if (std::ranges::count(request.strategies, model::Strategy::hsdp) == 0) return best;
-  model::Job hybrid = job;
-  hybrid.strategy = model::Strategy::hsdp;
-  hybrid.shard_size = request.common.shard_size;
-  hybrid.zero.secondary_shard = 1;
-  return model::framework_offers(hybrid) ? std::max(best, tokens_per_s_of(hybrid, cluster)) : best;
-}
+class SpeedAdvice {
+ public:
+  SpeedAdvice(const RankedJob& ranked, const model::JobRequest& request)
+      : ranked_(ranked),
+        request_(request),
+        pinned_(pinned_to(ranked.prediction.job, request)),
+        tuned_(pinned_) {}
+
+  std::vector<WhatIf> find() {
+    add_settings();
+    if (ranked_.cluster->modelled && ranked_.cluster->kind == RunKind::gpu_interconnect) add_hardware();
+    return std::move(what_ifs_);
+  }
+
+ private:
+  // Empty if it is no faster than `speed`, or makes the job a tight fit.
+  std::optional<WhatIf> helping(const model::JobRequest& changed, double speed) const {
+    const std::optional<RankedJob> after = best_job_on(*ranked_.cluster, changed);
+    if (!after || after->speed() < speed * least_speedup_shown ||
+        !model::framework_offers(after->prediction.job) ||
+        after->prediction.filled > std::max(tight_fit, ranked_.prediction.filled))
+      return std::nullopt;
+    return evaluated(flags_between(pinned_, changed), ranked_, *after,
+                     changes_to_training(pinned_.common, after->prediction.job, true));
+  }
+
+  // Each alone. Then the best of those that train the same, with the best on top of it for as long as one
+  // helps.
+  void add_settings() {
+    std::optional<WhatIf> best;
+    for (int round = 0;; ++round) {
+      const double to_beat = best ? best->tokens_per_s : ranked_.speed();
+      bool improved = false;
+      for (const model::JobRequest& changed : speed_changes(model::JobRequest(tuned_), request_)) {
+        const std::optional<WhatIf> what_if = helping(changed, to_beat);
+        if (!what_if) continue;
+        if (round == 0) what_ifs_.push_back(*what_if);
+        if (what_if->kind != ChangeKind::setting || (best && what_if->tokens_per_s <= best->tokens_per_s))
+          continue;
+        best = what_if;
+        tuned_ = changed;
+        tuned_.common.strategy = changed.strategies.front();
+        improved = true;
+      }
+      if (improved) continue;
+      if (round > 1) what_ifs_.push_back(best.value());
+      return;
+    }
+  }
+
+  // New links may favour another placement, if the request allows HSDP.
+  double speed_with(const NodeSpec& spec, const model::JobRequest& job) const {
+    const model::ClusterModel cluster = rebuilt_with(spec, *ranked_.cluster);
+    const std::optional<RankedJob> same = best_job_on(cluster, job);
+    const double speed = same ? same->speed() : 0;
+    if (std::ranges::count(request_.strategies, model::Strategy::hsdp) == 0) return speed;
+    model::JobRequest hybrid = job;
+    hybrid.strategies = {model::Strategy::hsdp};
+    hybrid.common.shard_size = request_.common.shard_size;
+    const std::optional<RankedJob> other = best_job_on(cluster, hybrid);
+    return other && model::framework_offers(other->prediction.job) ? std::max(speed, other->speed()) : speed;
+  }
+
+  // Model against model, so that a gap between model and measurement is not taken for a gain.
+  void add_hardware() {
+    const NodeSpec& spec = ranked_.cluster->spec();
+    const std::vector<HardwareChange> changes = hardware_changes(spec, ranked_.prediction.job.gpus);
+    const double before = changes.empty() ? 0 : speed_with(spec, pinned_);
+    if (before == 0) return;
+    std::optional<double> tuned;
+    for (const HardwareChange& changed : changes) {
+      const double after = speed_with(changed.spec, pinned_);
+      if (after < before * least_speedup_shown) continue;
+      const bool free = changed.change.code == Code::p2p_everywhere;
+      WhatIf what_if{changed.change, after / before, free ? ChangeKind::setting : ChangeKind::hardware,
+                     ranked_.speed() * after / before, ranked_.prediction.filled};
+      // Nobody should pay for what the settings give.
+      if (!free && !flags_between(pinned_, tuned_).empty()) {
+        if (!tuned) tuned = speed_with(spec, tuned_);
+        what_if.speedup_after_settings = speed_with(changed.spec, tuned_) / *tuned;
+        if (*what_if.speedup_after_settings < least_speedup_shown) continue;
+      }
+      what_ifs_.push_back(std::move(what_if));
+    }
+  }
+
+  const RankedJob& ranked_;
+  const model::JobRequest& request_;
+  model::JobRequest pinned_;
+  model::JobRequest tuned_;  // with the settings that help
+  std::vector<WhatIf> what_ifs_;
+};
+
+class FitAdvice {
+ public:
+  FitAdvice(const RankedJob& ranked, const model::JobRequest& request)
+      : ranked_(ranked), asked_(narrowed_to(ranked.prediction.job, request)) {}
+
+  std::vector<WhatIf> find() {
+    const auto all = all_values<MemorySaver>();
+    std::vector<MemorySaver> on_gpu;
+    for (const MemorySaver saver : all) {
+      if (saver != MemorySaver::offload_activations && saver != MemorySaver::offload_states)
+        on_gpu.push_back(saver);
+    }
+    add_fewest(on_gpu);
+    add_fewest({all.begin(), all.end()});
+    bool adapters_fit = false;
+    for (const MemorySaver saver : all) {
+      if (saver == MemorySaver::four_bits && adapters_fit) continue;
+      adapters_fit = add(with({saver}), *ranked_.cluster);
+    }
+    add_more_gpus();
+    return std::move(what_ifs_);
+  }
+
+ private:
+  model::JobRequest with(const std::vector<MemorySaver>& savers) const {
+    model::JobRequest changed = asked_;
+    for (const MemorySaver saver : savers) save_memory(changed, saver);
+    return changed;
+  }
+
+  // Many sets of savers come to the same flags.
+  bool fits(const model::JobRequest& changed, const model::ClusterModel& cluster) {
+    const std::vector<std::string> flags = flags_between(asked_, changed);
+    const auto [known, added] = tried_.emplace(flags, false);
+    if (added && !flags.empty()) known->second = fits_on(cluster, changed);
+    return known->second;
+  }
+
+  bool add(const model::JobRequest& changed, const model::ClusterModel& cluster) {
+    if (!fits(changed, cluster)) return false;
+    const std::vector<std::string> flags = flags_between(asked_, changed);
+    if (!listed_.insert(flags).second) return true;
+    const std::optional<RankedJob> after = best_job_on(cluster, changed);
+    if (!after || after->speed() == 0 || !model::framework_offers(after->prediction.job)) return false;
+    const bool batch_searched = asked_.searched && asked_.searched->micro_batch;
+    // What differs between the strategies that were asked for is no effect of this change.
+    model::Job before = ranked_.prediction.job;
+    if (changed.strategies == asked_.strategies) before.strategy = after->prediction.job.strategy;
+    WhatIf& what_if = what_ifs_.emplace_back(evaluated(
+        flags, ranked_, *after, changes_to_training(before, after->prediction.job, !batch_searched)));
+    if (changed.gpus.front() > ranked_.cluster->gpus()) {
+      what_if.change = {Code::more_gpus, {{"gpus", changed.gpus.front()}}};
+      what_if.kind = ChangeKind::hardware;
+    }
+    return true;
+  }
+
+  // The gentlest savers up to the first with which the job fits, less those that it then does not need.
+  void add_fewest(const std::vector<MemorySaver>& savers) {
+    std::vector<MemorySaver> used;
+    for (const MemorySaver saver : savers) {
+      used.push_back(saver);
+      if (!fits(with(used), *ranked_.cluster)) continue;
+      for (auto i = std::ssize(used) - 2; i >= 0; --i) {
+        std::vector<MemorySaver> fewer = used;
+        fewer.erase(fewer.begin() + i);
+        if (fits(with(fewer), *ranked_.cluster)) used = std::move(fewer);
+      }
+      add(with(used), *ranked_.cluster);
+      return;
+    }
+  }
+
+  void add_more_gpus() {
+    model::JobRequest larger = asked_;
+    const int given = asked_.gpus.front();
+    for (int growth = 2; growth <= most_growth_to_fit && given <= most_job_gpus / growth; growth *= 2) {
+      larger.gpus = {given * growth};
+      if (add(larger, sized_for(given * growth, *ranked_.cluster))) return;
+    }
+  }
+
+  const RankedJob& ranked_;
+  model::JobRequest asked_;
+  std::map<std::vector<std::string>, bool> tried_;
+  std::set<std::vector<std::string>> listed_;
+  std::vector<WhatIf> what_ifs_;
+};
 
 }  // namespace
 
 std::vector<WhatIf> what_would_help(const RankedJob& ranked, const model::JobRequest& request) {
-  const model::Prediction& prediction = ranked.prediction;
-  const model::Job& job = prediction.job;
-  if (!prediction.times || !prediction.fits.value_or(true) || job.gpus == 1) return {};
-  std::vector<WhatIf> what_ifs;
-  const auto try_job = [&](Statement change, const model::Job& changed) {
-    what_ifs.push_back(
-        {std::move(change), tokens_per_s_of(changed, *ranked.cluster) / prediction.times->tokens_per_s});
-  };
-  model::Job accumulating = job;
-  accumulating.grad_accum *= more_accumulation;
-  try_job({Code::more_accumulation, {{"steps", accumulating.grad_accum}}}, accumulating);
-  if (!job.compute) {
-    model::Job larger = job;
-    larger.micro_batch *= 2;
-    try_job({Code::larger_micro_batch, {{"sequences", larger.micro_batch}}}, larger);
-  }
-  // Model against model, so that a gap between model and measurement is not taken for a gain.
-  const NodeSpec& spec = ranked.cluster->spec();
-  if (ranked.cluster->modelled && ranked.cluster->kind == RunKind::gpu_interconnect) {
-    const std::vector<HardwareChange> changes = hardware_changes(spec, job.gpus);
-    const double before = changes.empty() ? 0 : best_tokens_per_s(ranked, request, spec);
-    for (const HardwareChange& changed : changes) {
-      if (before > 0)
-        what_ifs.push_back({changed.change, best_tokens_per_s(ranked, request, changed.spec) / before});
-    }
-  }
-  std::erase_if(what_ifs, [](const WhatIf& what_if) { return what_if.speedup < least_speedup_shown; });
-  std::ranges::stable_sort(what_ifs, std::greater(), &WhatIf::speedup);
+  if (!ranked.prediction.times) return {};
+  std::vector<WhatIf> what_ifs = ranked.prediction.fits == false ? FitAdvice(ranked, request).find()
+                                                                 : SpeedAdvice(ranked, request).find();
+  std::ranges::stable_sort(what_ifs, {},
+                           [](const WhatIf& each) { return std::pair(each.kind, -each.tokens_per_s); });
   return what_ifs;
 }
 

@@ -51,6 +51,11 @@ struct HtmlBlock {
     for (std::size_t i = 0; i < table.columns.size(); ++i) html += cell("th", i, table.columns[i].title);
     html += "</tr></thead><tbody>\n";
     for (const auto& row : table.rows) {
+      if (table.is_title(row)) {
+        html += fmt::format(R"(<tr><td class="l" colspan="{}">{}</td></tr>)", table.columns.size(),
+                            html_element("b", row[0]));
+        continue;
+      }
       html += "<tr>";
       for (std::size_t i = 0; i < table.columns.size(); ++i) {
         html += cell("td", i, i < row.size() ? std::string_view(row[i]) : "");

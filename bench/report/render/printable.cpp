@@ -79,7 +79,10 @@ std::vector<std::vector<std::string>> padded_cells(const Table& table,
       if (column < table.rows[row].size()) grid[row + 1][column] = escape(table.rows[row][column]);
     }
     std::size_t width = 0;
-    for (const auto& row : grid) width = std::max(width, character_count(row[column]));
+    for (std::size_t row = 0; row < grid.size(); ++row) {
+      if (row == 0 || !table.is_title(table.rows[row - 1]))
+        width = std::max(width, character_count(grid[row][column]));
+    }
     width = std::min(width, widest_column);
     for (auto& row : grid) {
       std::string& cell = row[column];

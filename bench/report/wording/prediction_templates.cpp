@@ -44,6 +44,12 @@ std::span<const Template> prediction_templates() {
       {Code::job_left_out, "[{strategy} for {model} with ]{gpus} GPUs is left out: {reason}."},
       {Code::currencies_differ,
        "Prices are left out: they are in {currencies:and}. Convert them to one currency."},
+      {Code::currency_assumed,
+       "It names no currency, and is taken to be in {currency} like the other prices."},
+      {Code::price_missing, "It has no price, so it is not considered for the budget."},
+      {Code::power_left_out,
+       "The cost of owning it leaves out power: give [{known?}--power-price|power_w in its file, and "
+       "--power-price]."},
       {Code::tight_fit,
        "Its best job for {model} fills {filled} of each GPU's memory: try it before relying on it."},
       {Code::launch_bound,
@@ -102,8 +108,14 @@ std::span<const Template> prediction_templates() {
        "It is priced with an output head and a loss over the vocabulary, which {architecture} lacks."},
 
       // Changes that would help a job
-      {Code::more_accumulation, "--grad-accum {steps}"},
-      {Code::larger_micro_batch, "--micro-batch {sequences}"},
+      {Code::job_flags, "{flags:spaces}"},
+      {Code::batch_changes, "changes the global batch from {before} to {after}"},
+      {Code::precision_changes,
+       "changes the precision: [{frozen?}frozen weights|{optimizer?}optimizer state|{updates?}weight "
+       "updates|gradients] in {bits} bits"},
+      {Code::adapters_only, "trains only adapters"},
+      {Code::host_memory_needed, "needs {needed_gb:.0f} GB of host memory"},
+      {Code::more_gpus, "{gpus} GPUs"},
       {Code::nvlink_bridges, "NVLink bridges of {gpus}"},
       {Code::p2p_everywhere, "P2P between all GPUs ({setting})"},
       {Code::faster_nics, "NICs of {gbps:g} Gb/s"},

@@ -1,0 +1,32 @@
+#pragma once
+
+// Changes to a job's settings that its framework can make, and the flags that ask for them.
+
+#include <string>
+#include <vector>
+
+#include "core/findings.hpp"
+#include "model/training/job.hpp"
+#include "model/training/prediction.hpp"
+
+namespace busgauge::analysis {
+
+// The gentlest first. From `small_optimizer` on, they change what is trained or how exactly.
+BUSGAUGE_ENUM(MemorySaver, fused_loss, fused_layers, sharding, checkpointing, least_micro_batch,
+              sync_each_batch, offload_activations, offload_states, small_optimizer, adapters, four_bits)
+
+// Leaves the request as it is if the job has that already, or its framework cannot do it.
+void save_memory(model::JobRequest& request, MemorySaver saver);
+
+// Each differs in one setting from `pinned`, which is the best job of `request`. None has been evaluated.
+std::vector<model::JobRequest> speed_changes(const model::JobRequest& pinned,
+                                             const model::JobRequest& request);
+
+// The words of a command line that make one request into the other.
+std::vector<std::string> flags_between(const model::JobRequest& before, const model::JobRequest& after);
+
+// How the second trains differently from the first. Without a fixed batch, its size is not compared.
+std::vector<Statement> changes_to_training(const model::Job& before, const model::Job& after,
+                                           bool fixed_batch);
+
+}  // namespace busgauge::analysis
