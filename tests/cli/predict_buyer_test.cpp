@@ -165,7 +165,7 @@ TEST(BuyerAdvice, HoldsWhenItIsGivenBack) {
        "axolotl",
        "--strategy"},
       {"--system l40s-x4 --model 13B --strategy ddp --framework transformers --micro-batch 4 --seq-len 4k",
-       "--lora-rank 16"},
+       "--strategy fsdp2"},
       {"--system l40s-x4 --model 1B --strategy fsdp2 --grad-accum 8", "--sync-each-batch off"},
       {"--system l40s-x4 --model 1B --strategy zero1 --framework megatron --global-batch 8",
        "--global-batch 32"},

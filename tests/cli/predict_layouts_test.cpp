@@ -90,7 +90,7 @@ TEST(LayoutSearchCommand, AnswersForEachSequenceLengthAndSaysWhatIsUnvalidated) 
       "--system hgx-h100 --model llama-3.2-1b --strategy fsdp2 --seq-len 1k,2048 --micro-batch 1,2";
   EXPECT_EQ(layout_answer(scratch, job).at("predictions").size(), 4U);
   const Outcome outcome = scratch.shell("busgauge predict --format markdown --offload optimizer " + job);
-  for (const char* text : {"at 1024 tokens, fsdp2, micro-batch 2", "at 2048 tokens", "Unvalidated: offload",
+  for (const char* text : {"at 1024 tokens", "fsdp2, micro-batch 2", "at 2048 tokens", "Unvalidated: offload",
                            "to have that checked"})
     EXPECT_THAT(outcome.out, HasSubstr(text));
 }

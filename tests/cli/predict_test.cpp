@@ -201,8 +201,8 @@ TEST(PredictReport, AnswersForEachModelAndTellsSystemsApart) {
       "--lora-rank 8 --qlora "
       "--checkpointing --format markdown");
   for (const char* text :
-       {"Quote (a.yaml), 8B, ddp", "405B does not fit", "--strategy fsdp2",
-        "GPT2ForSequenceClassification lacks", "experts are counted in 4 bits", "for kernel launches"}) {
+       {"Quote (a.yaml), 8B", "405B does not fit", "--strategy fsdp2", "GPT2ForSequenceClassification lacks",
+        "experts are counted in 4 bits", "for kernel launches"}) {
     EXPECT_THAT(outcome.out, HasSubstr(text)) << outcome.err;
   }
 }

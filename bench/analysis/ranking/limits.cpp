@@ -94,6 +94,11 @@ class GpuCountSearch {
     for (const int nodes :
          widening_steps(1, largest.spec().network ? most_job_gpus / per_node_ : largest.nodes()))
       counts_.push_back(nodes * per_node_);
+    const int most = counts_.back() / per_node_;
+    for (int nodes = 1; nodes <= std::min<model::Count>(most, asked_.global_batch.value_or(0)); ++nodes) {
+      if (suits_batch(nodes * per_node_)) counts_.push_back(nodes * per_node_);
+    }
+    counts_ = sorted_distinct(std::move(counts_));
   }
 
   // `safely`: at the slow end of the range, and with no tight fit.
@@ -106,11 +111,13 @@ class GpuCountSearch {
     for (const int gpus : counts_) {
       const bool doubled =
           std::has_single_bit(static_cast<unsigned>(gpus < per_node_ ? gpus : gpus / per_node_));
-      if (gpus != counts_.back() && (!doubled || too_few(gpus))) continue;
+      if (gpus != counts_.back() && (!(doubled || suits_batch(gpus)) || too_few(gpus))) continue;
       if (will_do(gpus, safely)) enough = gpus;
       const double speed = job_on(gpus) ? job_on(gpus)->speed() : 0;
       if (fastest == 0 && speed == 0 && gpus > per_node_) lacking_memory = gpus;
-      futile = fastest == 0 || speed > fastest * most_gain_per_gpu || gpus <= per_node_ ? 0 : futile + 1;
+      futile = fastest == 0 || speed > fastest * most_gain_per_gpu || gpus <= per_node_
+                   ? 0
+                   : futile + (doubled ? 1 : 0);
       fastest = std::max(fastest, speed);
       if (enough || futile > most_futile_doublings) break;
     }
@@ -146,6 +153,11 @@ class GpuCountSearch {
  private:
   // Fewer GPUs leave less memory, so they do not gain more than this on what more do without communication.
   static constexpr double most_gain_per_gpu = 1.1;
+
+  // With a tensor axis of up to a node, so many GPUs can share the global batch evenly.
+  bool suits_batch(int gpus) const {
+    return asked_.global_batch && *asked_.global_batch * per_node_ % gpus == 0;
+  }
 
   bool too_few(int gpus) const {
     return terms_.deadline && ideal_ > 0 &&

@@ -44,7 +44,7 @@ std::vector<std::string> wrapped_cell(const std::string& text, std::size_t width
   std::string_view rest = text;
   while (character_count(rest) > width) {
     std::size_t at = std::string_view::npos;
-    for (const std::string_view mark : {" (", ", ", " --", " "}) {
+    for (const std::string_view mark : {"; ", " (", ", ", " --", " "}) {
       const std::size_t space = mark.find(' ');
       const std::size_t found = width > space ? rest.rfind(mark, width - space) : std::string_view::npos;
       if (found == std::string_view::npos || (mark != " " && found < width / 3)) continue;
