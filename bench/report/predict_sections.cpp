@@ -105,8 +105,7 @@ void add_predict_inputs(Document& document, const PredictAnswer& answer) {
     if (!models.insert(prediction.job.model.name).second) continue;
     facts.rows.emplace_back(
         prediction.job.model.name,
-        fmt::format("{} parameters, {} trained", rounded_text(static_cast<double>(prediction.parameters)),
-                    rounded_text(static_cast<double>(prediction.trainable_parameters))));
+        fmt::format("{} parameters, {} trained", prediction.parameters, prediction.trainable_parameters));
   }
   for (const model::ClusterModel& cluster : answer.clusters) {
     facts.rows.emplace_back(cluster.name(), cluster.modelled
