@@ -130,7 +130,10 @@ void measure_rounds(RunContext& context, const SizedPlan& sized, std::vector<clu
     const cluster::Round round = std::move(rounds.front());
     rounds.pop_front();
     const auto began = std::chrono::steady_clock::now();
-    const RoundsLeft later = rounds_left();
+    RoundsLeft later = rounds_left();
+    if (last_took.contains(round.coverage))
+      later.start =
+          began + std::chrono::duration_cast<std::chrono::steady_clock::duration>(last_took[round.coverage]);
 
     enter_start_up(context, {.name = "connecting", .communicator = name_of_round(round.groups)});
     const CommunicatorSet communicators = context.device_set.connect(round.groups);
@@ -204,7 +207,14 @@ void measure_round(RunContext& context, const CommunicatorSet& communicators, co
       fmt::format("{} {}{}", communicators.groups.front().retest ? "retesting" : "measuring",
                   describe_round(communicators.groups),
                   later.count > 0 ? fmt::format(" ({} to follow)", counted(later.count, "more round")) : "");
-  std::optional<Seconds> left;
+  std::optional<Seconds> left_in_round;  // known once every size has been timed
+  const auto time_left = [&]() -> std::optional<Seconds> {
+    const auto now = std::chrono::steady_clock::now();
+    if (!later.time) return std::nullopt;
+    if (left_in_round) return *left_in_round + *later.time;
+    if (later.start && *later.start > now) return *later.start - now + *later.time;
+    return std::nullopt;
+  };
   const Group* own = communicators.group_of(context.device_set.first_rank());
   runtime::Phase phase{.name = "measuring", .communicator = own != nullptr ? own->name : ""};
   const SamplerHooks hooks{
@@ -213,7 +223,7 @@ void measure_round(RunContext& context, const CommunicatorSet& communicators, co
             phase.collective = fmt::format("{} of {}", batch.operation.collective, format_bytes(batch.bytes));
             phase.extra_allowance = expected * expected_time_margin;
             context.session.enter(phase);
-            context.progress.update(activity, left);
+            context.progress.update(activity, time_left());
             if (context.stall_watch != nullptr) {
               context.stall_watch->resume();
               return context.stall_watch->time(communicators, first_group, batch).sample;
@@ -227,10 +237,7 @@ void measure_round(RunContext& context, const CommunicatorSet& communicators, co
             context.recorder.update_points(placed);
           },
       .report = [&](const Finding& finding) { context.recorder.add_findings(std::span(&finding, 1)); },
-      .progress =
-          [&](Seconds in_round) {
-            left = later.time ? std::optional(in_round + *later.time) : std::nullopt;
-          }};
+      .progress = [&](Seconds left) { left_in_round = left; }};
   sample_round(communicators.groups, workload.cases, buffer, workload.policy, hooks);
   context.recorder.save();
 }

@@ -2,6 +2,9 @@
 
 // One run, from an open device set to a finished result.
 
+#include <chrono>
+#include <optional>
+
 #include "measure/plan.hpp"
 #include "measure/progress_line.hpp"
 #include "measure/recorder.hpp"
@@ -29,6 +32,8 @@ void prepare_run(RunContext& context, const Plan& plan, const DeviceOptions& opt
 struct RoundsLeft {
   std::size_t count = 0;
   std::optional<Seconds> time;  // empty until a round like them has been timed
+  // When the round before them will end, going by an earlier one like it.
+  std::optional<std::chrono::steady_clock::time_point> start;
 };
 
 // Samples a round on its communicators, into the recorder. Groups that were measured before are given by the

@@ -45,7 +45,7 @@ TEST_F(RecordedLaunches, CompareExitsAsDocumented) {
   };
   const Case cases[] = {
       {"busgauge compare launch1.log --baseline launch1.log", 0, "Verdict: unclear"},
-      {"busgauge compare launch1.log --baseline ./launch1.log --strict", 1, "no earlier run to compare"},
+      {"busgauge compare launch1.log --baseline ./launch1.log --strict", 1, "against no earlier run"},
       {"busgauge compare launch1.log --baseline launch2.log --format csv", 0,
        "same,Measured with ranks on a shared GPU"},
       {"slowed 1.5 launch1.log >slow.log; busgauge compare slow.log --baseline .", 1, "against 5 baselines"},

@@ -33,6 +33,8 @@ TEST_F(HostRun, MeasuresThreeCollectivesAndShowAndPredictReadTheResult) {
     EXPECT_NEAR(point["busbw_gbs"].get<double>() / expected, 1, 1e-3);
   }
   EXPECT_THAT(outcome.out, HasSubstr("host memory"));
+  // Nothing has been timed when the first line is printed, so it gives no time.
+  EXPECT_THAT(outcome.err, HasSubstr("busgauge: measuring all 2 ranks together\n"));
 
   EXPECT_EQ(scratch.shell("busgauge show results/runs/*.jsonl --format json").json()["points"].size(), 38);
   const auto predicted =

@@ -99,8 +99,14 @@ void add_comparison_charts(Document& document, std::span<const analysis::BandRes
   document.add(effect_bars(clearest));
 }
 
+// A first run, or an accepted one, stands in as its own baseline. Its changes of 0% would say nothing.
+bool has_earlier_runs(const analysis::Comparison& comparison) {
+  return comparison.baselines.front() != comparison.run;
+}
+
 Verdict comparison_verdict(const analysis::Comparison& comparison) {
-  const std::string against = counted(comparison.baselines.size(), "baseline");
+  const std::string against =
+      has_earlier_runs(comparison) ? counted(comparison.baselines.size(), "baseline") : "no earlier run";
   if (has_fault(comparison.findings)) {
     return {Tone::bad, fmt::format("Verdict: {}, against {}. It fails. {}", comparison.verdict, against,
                                    wording_of(comparison.findings.front()).message)};
@@ -141,6 +147,13 @@ std::vector<const analysis::BandResult*> bands_to_show(const analysis::Compariso
   return shown;
 }
 
+// Noise can make an interval so wide that its ends are no more than strings of digits.
+std::string interval_label(Interval<double> interval) {
+  constexpr double widest_ratio_shown = 100;
+  if (interval.high - interval.low > std::log(widest_ratio_shown)) return "too noisy to tell";
+  return fmt::format("{} to {}", change_label(interval.low), change_label(interval.high));
+}
+
 Table band_results_table(std::span<const analysis::BandResult* const> shown, double threshold) {
   Table table{.columns = {{"Group", Align::left},
                           {"Operation", Align::left},
@@ -154,11 +167,10 @@ Table band_results_table(std::span<const analysis::BandResult* const> shown, dou
     const analysis::Effect& effect = result->effect;
     const bool in_noise =
         effect.judgement == analysis::Judgement::same && std::abs(effect.change) > std::log1p(threshold);
-    table.rows.push_back(
-        {groups_label(*result), operations_label(*result), sizes_label(result->sizes),
-         format_seconds(result->reference_time()), format_seconds(result->time), change_label(effect.change),
-         fmt::format("{} to {}", change_label(effect.interval.low), change_label(effect.interval.high)),
-         std::string(in_noise ? "within noise" : name_of(effect.judgement))});
+    table.rows.push_back({groups_label(*result), operations_label(*result), sizes_label(result->sizes),
+                          format_seconds(result->reference_time()), format_seconds(result->time),
+                          change_label(effect.change), interval_label(effect.interval),
+                          std::string(in_noise ? "within noise" : name_of(effect.judgement))});
   }
   return table;
 }
@@ -216,14 +228,14 @@ Document compare_document(const analysis::Comparison& comparison,
   add_finding_list(document, comparison.findings);
   document.add(differences_table(comparison.differences, comparison.baselines.size()));
   if (comparison.differences.empty() && comparison.verdict != analysis::Judgement::same &&
-      comparison.run->complete) {
+      comparison.run->complete && has_earlier_runs(comparison)) {
     document.add(Paragraph{"The files record no change of version, setting, route, link or host."});
   }
   if (cost) {
     document.add(Heading{"Cost per training step"});
     document.add(step_cost_facts(*cost));
   }
-  if (comparison.groups.empty()) return document;
+  if (comparison.groups.empty() || !has_earlier_runs(comparison)) return document;
 
   const std::vector<const analysis::BandResult*> shown = bands_to_show(comparison);
   document.add(Heading{"Time per collective, by range of sizes"});
