@@ -13,7 +13,7 @@ namespace {
 
 // The run, then its baselines, without the run: a wildcard over a folder must not hide a regression in the
 // noise that it adds. What else a folder holds is passed over, but a file that is named must be a run.
-formats::ReadRuns read_run_and_baselines(const Arguments& arguments) {
+DistinctRuns read_run_and_baselines(const Arguments& arguments) {
   std::vector<std::string> named = arguments.many("FILE");
   if (std::error_code unreadable; std::filesystem::is_directory(named.front(), unreadable)) {
     throw InputError("{} is a folder; compare judges one run, and 'busgauge history' a folder of them",
@@ -21,7 +21,7 @@ formats::ReadRuns read_run_and_baselines(const Arguments& arguments) {
   }
   append(named, arguments.many("--baseline"));
   report::HostAliases aliases = arguments.host_aliases();
-  formats::ReadRuns read = read_distinct_runs(named, arguments, aliases);
+  DistinctRuns read = read_distinct_runs(named, arguments, aliases);
   const auto refuse = [&](const Finding& file) {
     throw InputError("{}", aliases.hidden(report::wording_of(file).message));
   };
@@ -30,15 +30,8 @@ formats::ReadRuns read_run_and_baselines(const Arguments& arguments) {
   }
   if (read.runs.size() == 1 && !read.unreadable.empty()) refuse(read.unreadable.front());
   analysis::sort_oldest_first(std::span(read.runs).subspan(1));
-  return {aliases.hidden(std::move(read.runs)), aliases.hidden(std::move(read.unreadable))};
-}
-
-bool is_among_its_baselines(const Arguments& arguments) {
-  const std::string run = arguments.many("FILE").front();
-  return std::ranges::any_of(formats::expand_folders(arguments.many("--baseline")), [&](const auto& file) {
-    std::error_code unreadable;
-    return std::filesystem::equivalent(file, run, unreadable);
-  });
+  return {{aliases.hidden(std::move(read.runs)), aliases.hidden(std::move(read.unreadable))},
+          read.first_named_again};
 }
 
 std::optional<model::JobRequest> job_to_price(const Arguments& arguments) {
@@ -53,13 +46,12 @@ std::optional<model::JobRequest> job_to_price(const Arguments& arguments) {
 ExitStatus run_compare(const Arguments& arguments) try {
   const double threshold = read_threshold(arguments);
   const std::optional<model::JobRequest> job = job_to_price(arguments);
-  const auto [runs, unreadable] = read_run_and_baselines(arguments);
-  std::span<const Run> baselines = std::span(runs).subspan(1);
+  const DistinctRuns read = read_run_and_baselines(arguments);
+  std::span<const Run> baselines = std::span(read.runs).subspan(1);
   // A folder of nights may hold nothing sound but tonight's.
-  if (std::ranges::none_of(baselines, analysis::is_sound) && is_among_its_baselines(arguments))
-    baselines = {};
+  if (std::ranges::none_of(baselines, analysis::is_sound) && read.first_named_again) baselines = {};
   const analysis::Comparison comparison =
-      analysis::compare_runs(runs.front(), baselines, threshold, unreadable);
+      analysis::compare_runs(read.runs.front(), baselines, threshold, read.unreadable);
   std::optional<analysis::StepCost> cost;
   if (job && comparison.is_whole()) cost = analysis::step_cost(comparison, *job);
   const ExitStatus status = comparison.exit_status(arguments.has("--strict"));

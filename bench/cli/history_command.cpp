@@ -9,7 +9,7 @@ namespace {
 ExitStatus run_history(const Arguments& arguments) {
   const double threshold = read_threshold(arguments);
   report::HostAliases aliases = arguments.host_aliases();
-  formats::ReadRuns read = read_distinct_runs(arguments.many("FOLDER"), arguments, aliases);
+  DistinctRuns read = read_distinct_runs(arguments.many("FOLDER"), arguments, aliases);
   analysis::sort_oldest_first(read.runs);  // by their real names
   aliases.hide(read.runs);
   aliases.hide(read.unreadable);

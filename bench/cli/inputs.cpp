@@ -2,7 +2,6 @@
 
 #include <filesystem>
 #include <map>
-#include <set>
 
 #include "analysis/regression/reference.hpp"
 #include "cluster/catalog.hpp"
@@ -104,7 +103,10 @@ std::vector<Run> read_runs(std::span<const std::string> paths, report::HostAlias
     return aliases.hidden(std::move(runs));
   } catch (const InputError& error) {
     aliases.learn(hosts);
-    throw InputError("{}", aliases.hidden(std::string(error.what())));
+    const std::string cause = aliases.hidden(std::string(error.what()));
+    if (dynamic_cast<const formats::UnfinishedLaunch*>(&error) != nullptr)
+      throw formats::UnfinishedLaunch("{}", cause);
+    throw InputError("{}", cause);
   }
 }
 
@@ -124,19 +126,22 @@ double read_threshold(const Arguments& arguments) {
   return percent / 100;
 }
 
-formats::ReadRuns read_distinct_runs(std::span<const std::string> paths, const Arguments& arguments,
-                                     report::HostAliases& aliases) {
+DistinctRuns read_distinct_runs(std::span<const std::string> paths, const Arguments& arguments,
+                                report::HostAliases& aliases) {
   std::vector<std::filesystem::path> files;
-  std::set<std::string> seen;
+  std::map<std::string, std::size_t> places;
+  bool first_named_again = false;
   for (const std::filesystem::path& path : formats::expand_folders(paths)) {
     std::error_code unreadable;  // reported when the file is read
     const std::filesystem::path real = std::filesystem::canonical(path, unreadable);
-    if (seen.insert((unreadable ? path : real).native()).second) files.push_back(path);
+    const auto [place, added] = places.emplace((unreadable ? path : real).native(), files.size());
+    if (added) files.push_back(path);
+    first_named_again = first_named_again || (!added && place->second == 0);
   }
   std::vector<std::string> hosts;
   formats::ReaderOptions options = reader_options(arguments);
   if (aliases.enabled()) options.hosts_seen = &hosts;
-  formats::ReadRuns read = formats::read_undamaged(files, options);
+  DistinctRuns read{formats::read_undamaged(files, options), first_named_again};
   aliases.learn(hosts);
   aliases.learn(read.runs);
   return read;

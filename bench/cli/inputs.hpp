@@ -30,10 +30,14 @@ Option threshold_option();
 // As a fraction.
 double read_threshold(const Arguments& arguments);
 
+struct DistinctRuns : formats::ReadRuns {
+  bool first_named_again = false;  // and passed over there
+};
+
 // The runs in files and folders, as read_undamaged() gives them. A file counts once, also through a link
 // such as latest.jsonl, where it is first named. The aliases learn the files' hosts; nothing is hidden yet.
-formats::ReadRuns read_distinct_runs(std::span<const std::string> paths, const Arguments& arguments,
-                                     report::HostAliases& aliases);
+DistinctRuns read_distinct_runs(std::span<const std::string> paths, const Arguments& arguments,
+                                report::HostAliases& aliases);
 
 // SYSTEM is a catalog name, a system file, a file of measurements, or a folder of such files from one system.
 // An argument may list several, with commas. With `gpus`, a bare GPU name stands for the usual servers that

@@ -6,12 +6,14 @@
 namespace busgauge::cli {
 namespace {
 
-ExitStatus show_measurements(const Arguments& arguments) {
+ExitStatus show_measurements(const Arguments& arguments) try {
   report::HostAliases aliases = arguments.host_aliases();
   const std::vector<Run> runs = read_runs(arguments.many("FILE"), aliases, reader_options(arguments));
   const auto [report, status] = report::judged_run_report(runs, read_requirements(arguments, aliases));
   arguments.print(report);
   return status;
+} catch (const formats::UnfinishedLaunch& launch) {
+  throw RunError("{}", launch.what());
 }
 
 Command describe_show() {

@@ -1,6 +1,7 @@
 #include "formats/measurement_files.hpp"
 
 #include <algorithm>
+#include <exception>
 
 #include "core/lists.hpp"
 #include "formats/acceptance_file.hpp"
@@ -62,6 +63,7 @@ struct FileOutcome {
   FileState state = FileState::read;
   Run run;  // only its label, unless the file was read
   std::string cause;
+  std::exception_ptr error;
   std::vector<std::string> hosts;
 };
 
@@ -74,6 +76,7 @@ FileOutcome outcome_of_reading(const std::filesystem::path& path, ReaderOptions 
     for (const Rank& rank : outcome.run.ranks) note_host_seen(rank.host, options);
   } catch (const InputError& error) {
     outcome.cause = error.what();
+    outcome.error = std::current_exception();
     outcome.state = dynamic_cast<const DeadLaunch*>(&error) != nullptr          ? FileState::dead_launch
                     : dynamic_cast<const UnknownFormat*>(&error) != nullptr     ? FileState::unknown_format
                     : dynamic_cast<const UnidentifiedTable*>(&error) != nullptr ? FileState::unidentified
@@ -176,8 +179,9 @@ Run parse_measurements(std::string_view text, const std::string& label, const Re
   try {
     if (!log.launches.empty()) return run_of_log(log, label, options);
   } catch (const DeadLaunch& error) {
-    if (!contains(text, "NCCL WARN ")) throw;
-    throw DeadLaunch("{}; `busgauge triage` names the cause from NCCL's warnings", error.what());
+    throw UnfinishedLaunch(
+        "{}{}", error.what(),
+        contains(text, "NCCL WARN ") ? "; `busgauge triage` gives the cause and the fix" : "");
   }
   throw UnknownFormat(
       "{} holds no measurements: it is not a result file, an nccl-tests log, or a CSV with the columns "
@@ -236,7 +240,7 @@ std::vector<Run> read_files_and_folders(std::span<const std::string> paths, cons
                           Subject::of_file(outcome.run.label),
                           {{"cause", ForeignText{outcome.cause}}}});
     } else {
-      throw InputError("{}", outcome.cause);
+      std::rethrow_exception(outcome.error);
     }
   }
   if (runs.empty() && !outcomes.empty()) throw InputError("{}", outcomes.front().cause);

@@ -32,6 +32,12 @@ class DeadLaunch : public InputError {
   using InputError::InputError;
 };
 
+// The log of such a launch, which shows that it began.
+class UnfinishedLaunch : public DeadLaunch {
+ public:
+  using DeadLaunch::DeadLaunch;
+};
+
 struct ReaderOptions {
   // For logs and tables that do not say these themselves. What a file does say wins.
   std::optional<Collective> collective;

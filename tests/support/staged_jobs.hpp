@@ -110,6 +110,14 @@ class StagedDump {
     return *this;
   }
 
+  // The latest call completed only after its timeout, and before the dump.
+  StagedDump& overdue() {
+    Json& entry = entries_.back();
+    entry["retired"] = false;
+    entry["time_discovered_completed_ns"] = entry["time_created_ns"].get<std::int64_t>() + 610'000'000'000;
+    return *this;
+  }
+
   Json document() const { return {{"version", "2.10"}, {"pg_config", groups_}, {"entries", entries_}}; }
   std::string pickle() const { return Pickler().pickle(document()); }
 

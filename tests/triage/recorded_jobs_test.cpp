@@ -52,7 +52,8 @@ TEST(Command, ReadsPublicReports) {
   EXPECT_EQ(lossy.status, 1);
   const Outcome shown =
       scratch.shell("busgauge show " + source_path("tests/data/failed-jobs/nccl-issue-1698.log"));
-  EXPECT_THAT(shown.out + shown.err, HasSubstr("busgauge triage"));
+  EXPECT_EQ(shown.status, 3);
+  EXPECT_THAT(shown.err, testing::ContainsRegex("NCCL WARN .*status=12.*mlx5_10.*busgauge triage"));
   EXPECT_THAT(lossy.out, HasSubstr("On srv2, mlx5_10 ran out of retries (status 12) towards 198.51.100.5"));
   EXPECT_THAT(lossy.out, HasSubstr("nccl-issue-1698.log:24: "));
 }

@@ -93,6 +93,18 @@ TEST(Dumps, AHungGpuIsNamedOnlyWhereStartsWereRecorded) {
   }
 }
 
+TEST(Dumps, AStallThatClearedBeforeTheDumpsBlamesNoVictim) {
+  const auto hang = [](int rank, StagedDump& dump, const std::string& tensor, const std::string& data) {
+    dump.call(tensor, "all_reduce", 64);
+    if (rank < 2) dump.overdue();
+    dump.call(data, "all_reduce", 512).overdue();
+    if (rank >= 2) dump.call(tensor, "all_reduce", 64).call(data, "all_reduce", 512, "scheduled");
+  };
+  const Triaged result = triaged(staged_mesh(4, 2, hang));
+  EXPECT_THAT(result.culprit_ranks, IsEmpty());
+  EXPECT_EQ(result.findings.front().communicator, "tp (10)") << result.text;
+}
+
 TEST(Dumps, ARecordThatItsPeersHaveOvertakenIsACudaError) {
   const auto hang = [](int rank, StagedDump& dump, const std::string&, const std::string& data) {
     for (int call = 0; call < 2; ++call)
@@ -108,7 +120,14 @@ TEST(Dumps, TheOddCallIsFoundByMajorityOrByPattern) {
   const auto odd_type = [](int rank, StagedDump& dump, const std::string&, const std::string& data) {
     dump.call(data, "all_reduce", 512, "scheduled", rank == 2 ? "Half" : "Float");
   };
-  EXPECT_THAT(triaged(staged_mesh(4, 1, odd_type)).culprit_ranks, ElementsAre(2));
+  JobFiles typed = staged_mesh(4, 1, odd_type);
+  EXPECT_THAT(triaged(typed).culprit_ranks, ElementsAre(2));
+  typed.erase("trace_0");
+  typed["job.log"] =
+      "[rank0]:[E102 16:44:58.1 ProcessGroupNCCL.cpp:2303] [PG ID 1 PG GUID 20(dp) Rank 0]  failure detected "
+      "by "
+      "watchdog at work sequence id: 6 PG status: last enqueued work: 6, last completed work: 5\n";
+  EXPECT_THAT(triaged(typed).culprit_ranks, ElementsAre(2));
   for (const int ranks : {2, 4}) {
     const auto odd_size = [](int rank, StagedDump& dump, const std::string& tensor, const std::string&) {
       dump.call(tensor, "all_reduce", rank == 1 ? 65 : 64, "scheduled");
@@ -148,6 +167,33 @@ TEST(Dumps, APipelineIsFollowedToTheStageThatStopped) {
     files[fmt::format("trace_{}.json", rank)] = dump.document().dump();
   }
   EXPECT_THAT(triaged(files).culprit_ranks, ElementsAre(1));
+}
+
+TEST(Dumps, BesideAProvenCulpritAMissingDumpIsNoCause) {
+  for (int lost = 0; lost < 4; ++lost) {
+    JobFiles files = staged_mesh(4, 2, [](int rank, StagedDump& dump, const auto& tensor, const auto& data) {
+      if (rank == 2) return;
+      dump.call(tensor, "all_reduce", 64, rank == 3 ? "scheduled" : "completed");
+      dump.call(data, "all_reduce", 512, "scheduled");
+    });
+    files.erase(fmt::format("trace_{}", lost));
+    EXPECT_THAT(triaged(files).culprit_ranks, testing::IsSubsetOf({2})) << lost;
+  }
+}
+
+TEST(Logs, ATracebackThatTheRanksOutlivedIsNoFailure) {
+  const std::string traceback =
+      "Traceback (most recent call last):\n  File \"a.py\", line 3\nValueError: x\n";
+  EXPECT_TRUE(triaged_log("rank 0: ready\n" + traceback).failed());
+  EXPECT_FALSE(triaged_log("rank 0: ready\n" + traceback + "rank 0: done\n").failed());
+}
+
+TEST(StartUp, ARankThatPrintedNothingIsOnTheHostOfItsNeighbours) {
+  JobFiles files{{"a.log", init_line("n0", 0, 4, 1, "START") + init_line("n0", 1, 4, 1, "START")}};
+  EXPECT_THAT(triaged(files).culprit_hosts, IsEmpty());
+  files["b.log"] = init_line("n1", 2, 4, 1, "START");
+  EXPECT_THAT(triaged(files).culprit_ranks, ElementsAre(3));
+  EXPECT_THAT(triaged(files).culprit_hosts, ElementsAre("n1"));
 }
 
 TEST(Logs, OfTwoIdleRanksNeitherIsNamed) {

@@ -19,11 +19,8 @@ constexpr std::chrono::days longest_unmeasured(30);
 // The last run against the others, as `compare` judges it.
 Comparison latest_against_reference(std::span<const Run* const> runs, std::vector<Track> tracks,
                                     double threshold) {
-  for (Track& track : tracks) {
-    std::size_t accepted = 0;
-    for (const Sweep& sweep : track.sweeps) accepted = runs[sweep.run]->accepted ? sweep.run : accepted;
-    std::erase_if(track.sweeps, [&](const Sweep& sweep) { return sweep.run < accepted; });
-  }
+  for (Track& track : tracks)
+    drop_before_acceptance(track.sweeps, [&](const Sweep& sweep) { return runs[sweep.run]; });
   Comparison comparison;
   comparison.run = runs.back();
   comparison.baselines.assign(runs.begin(), runs.end() - 1);

@@ -132,26 +132,28 @@ std::vector<const Run*> sound_runs(std::span<const Run> runs, std::vector<Findin
 }
 
 void keep_same_shape(std::vector<const Run*>& baselines, const Run& run, std::vector<Finding>& findings) {
-  std::vector<const Run*> same;
-  std::vector<Statement> other;
+  struct Related {
+    const Run* baseline;
+    std::optional<Statement> difference;
+  };
+  std::vector<Related> related;
   std::vector<Statement> unrelated;
-  std::size_t superseded = 0;
-  std::size_t others_first = 0;
-  bool accepted_other = false;
   for (const Run* baseline : baselines) {
     ShapeDifference difference = shape_difference(*baseline, run);
     if (difference.unrelated && difference.how) {
       unrelated.push_back(std::move(*difference.how));
-      continue;
+    } else {
+      related.push_back({baseline, std::move(difference.how)});
     }
-    if (baseline->accepted) {
-      superseded += same.size() + other.size();
-      same.clear();
-      other.clear();
-      accepted_other = difference.how.has_value();
-    }
-    if (difference.how) {
-      other.push_back(std::move(*difference.how));
+  }
+  const std::size_t superseded = drop_before_acceptance(related, &Related::baseline);
+
+  std::vector<const Run*> same;
+  std::vector<Statement> other;
+  std::size_t others_first = 0;
+  for (const auto& [baseline, difference] : related) {
+    if (difference) {
+      other.push_back(*difference);
     } else {
       if (same.empty()) others_first = other.size();
       same.push_back(baseline);
@@ -159,6 +161,7 @@ void keep_same_shape(std::vector<const Run*>& baselines, const Run& run, std::ve
   }
   if (same.empty()) throw ShapeMismatch((other.empty() ? unrelated : other).back());
   // Another shape that came first was the cluster's, unless it was a lone trial.
+  const bool accepted_other = others_first > 0 && related.front().baseline->accepted;
   if (others_first > 1 || others_first >= same.size() || accepted_other) throw ShapeMismatch(other.front());
   if (superseded > 0) {
     findings.push_back({Code::baselines_before_acceptance,

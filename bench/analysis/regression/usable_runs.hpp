@@ -2,6 +2,8 @@
 
 // Which runs may set a standard, and in what order they came.
 
+#include <algorithm>
+#include <functional>
 #include <span>
 #include <vector>
 
@@ -19,6 +21,18 @@ inline bool is_sound(const Run& run) { return run.complete && !run.has_wrong_dat
 // Those that are sound, and a warning for each of the others. `runs` is not empty. Throws
 // InputError if none is left.
 std::vector<const Run*> sound_runs(std::span<const Run> runs, std::vector<Finding>& findings);
+
+// An accepted run sets the level anew. Takes out the items, oldest first, from before the last such run, and
+// returns how many.
+template <class Item, class RunOf>
+std::size_t drop_before_acceptance(std::vector<Item>& items, RunOf run_of) {
+  const auto last = std::find_if(items.rbegin(), items.rend(),
+                                 [&](const Item& item) { return std::invoke(run_of, item)->accepted; });
+  if (last == items.rend()) return 0;
+  const std::size_t before = items.size();
+  items.erase(items.begin(), std::ranges::find(items, std::invoke(run_of, *last), run_of));
+  return before - items.size();
+}
 
 class ShapeMismatch : public InputError {
  public:

@@ -87,8 +87,8 @@ TriageFindings rdma_findings(const LoggedJob& job) {
     const std::string& used = host.ports.front();
     if (!host.dgx_spark || host.ports.size() > 1 || !used.starts_with("roce") || !contains(used, "p1s0"))
       continue;
-    const std::string twin = (used.starts_with("roceP") ? "roce" : "roceP2") + used.substr(used.find("p1s0"));
-    warn(Code::spark_device_unused, {{"used", used}, {"idle", twin}, {"instead", use_ports({used, twin})}});
+    const std::string idle = (used.starts_with("roceP") ? "roce" : "roceP2") + used.substr(used.find("p1s0"));
+    warn(Code::spark_device_unused, {{"used", used}, {"idle", idle}, {"instead", use_ports({used, idle})}});
   }
   return findings;
 }

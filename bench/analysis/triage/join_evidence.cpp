@@ -320,6 +320,30 @@ class EvidenceJoiner {
       job_.processes[rank].mentioned = mentions_[rank] >= 0;
       place_rank(job_.processes[rank], mentions_[rank]);
     }
+    place_by_even_shares();
+  }
+
+  // Launchers give each host an equal run of ranks. Where the outputs fit that and one shows a whole run, a
+  // rank that printed nothing belongs to the output of its run.
+  void place_by_even_shares() {
+    std::map<int, std::vector<int>> ranks_by_output;
+    for (const LoggedProcess& rank : job_.ranks()) {
+      if (rank.output >= 0) ranks_by_output[rank.output].push_back(rank.rank);
+    }
+    const int hosts = static_cast<int>(ranks_by_output.size());
+    if (hosts < 2 || job_.size % hosts != 0) return;
+    const int share = job_.size / hosts;
+    std::map<int, int> output_of_run;
+    bool one_is_whole = false;
+    for (const auto& [output, ranks] : ranks_by_output) {
+      const int run = ranks.front() / share;
+      if (ranks.back() / share != run || !outputs_[output].of_one_host() ||
+          !output_of_run.emplace(run, output).second)
+        return;
+      one_is_whole = one_is_whole || std::ssize(ranks) == share;
+    }
+    for (int rank = 0; one_is_whole && rank < job_.size; ++rank)
+      place_rank(job_.processes[rank], output_of_run.at(rank / share));
   }
 
   struct RunOfRanks {

@@ -25,12 +25,11 @@ CollectiveCall comparable_call(CollectiveCall call, bool from_dumps) {
 }
 
 // By number, for the numbers that some member has not finished.
-std::map<std::int64_t, CallSides> unfinished_calls_of(const ProcessGroup& group) {
+std::map<std::int64_t, CallSides> unfinished_calls_of(const ProcessGroup& group, bool from_dumps) {
   std::map<std::int64_t, CallSides> calls;
-  const bool from_dumps =
-      std::ranges::all_of(group.progress, [](const auto& each) { return each.second.line == nullptr; });
   for (const bool unfinished : {true, false}) {
     for (const auto& [rank, progress] : group.progress) {
+      if (from_dumps && progress.line != nullptr) continue;
       for (const RecordedCall& call : progress.recorded->calls) {
         if (is_transfer(call) || call.call.name.empty() || (call.state != CallState::retired) != unfinished)
           continue;
@@ -40,6 +39,19 @@ std::map<std::int64_t, CallSides> unfinished_calls_of(const ProcessGroup& group)
     }
   }
   return calls;
+}
+
+// The later ones follow from it. Where the logs' coarser calls all agree, the dumps alone may still differ.
+std::optional<std::pair<std::int64_t, CallSides>> first_mismatch_in(const ProcessGroup& group) {
+  const bool all_dumped =
+      std::ranges::all_of(group.progress, [](const auto& each) { return each.second.line == nullptr; });
+  for (const bool from_dumps : {false, true}) {
+    if (all_dumped && !from_dumps) continue;
+    for (const auto& [number, sides] : unfinished_calls_of(group, from_dumps)) {
+      if (sides.size() > 1) return std::pair(number, sides);
+    }
+  }
+  return std::nullopt;
 }
 
 // Members that are not heard from might all side with the others.
@@ -129,11 +141,9 @@ TriageFinding mismatch_finding(const WaitGraph& graph, const ProcessGroup& group
 TriageFindings mismatch_causes(const WaitGraph& graph) {
   TriageFindings findings;
   for (const ProcessGroup& group : graph.groups) {
-    for (const auto& [number, sides] : unfinished_calls_of(group)) {
-      if (sides.size() < 2 || findings.size() == most_mismatches) continue;
-      findings.push_back(mismatch_finding(graph, group, number, sides));
-      break;  // the later ones follow from it
-    }
+    if (findings.size() == most_mismatches) break;
+    if (const auto mismatch = first_mismatch_in(group))
+      findings.push_back(mismatch_finding(graph, group, mismatch->first, mismatch->second));
   }
   return findings;
 }

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <set>
+#include <tuple>
 
 #include "analysis/triage/wait_graph.hpp"
 #include "core/lists.hpp"
@@ -129,6 +130,8 @@ class CulpritSearch {
         add_quote(error->quote, found);
       if (process.exit != nullptr) add_quote(process.exit->quote, found);
     }
+    const auto unlogged = [&](int rank) { return job_.processes[rank].output < 0; };
+    found.finding.evidence.push_back({"unlogged", std::ranges::any_of(ranks, unlogged)});
     findings_.push_back(std::move(found));
     described_.insert(call);
   }
@@ -172,6 +175,9 @@ class CulpritSearch {
                          [&](int rank) { return !shows_life(rank); });
     if (4 * std::ssize(silent) > job_.size) return;
     for (const int rank : silent) {
+      // Beside a proven culprit, only a rank's log can show that it did not wait, through others, for that
+      // one.
+      if (!proven.empty() && job_.processes[rank].output < 0) continue;
       const BlockedCall* const call = call_lacking_only(rank);
       const auto may_wait_for_proven = [&](const ProcessGroup& group) {
         return std::ssize(group.members) < job_.size && std::ranges::count(group.members, rank) > 0 &&
@@ -290,9 +296,14 @@ class CulpritSearch {
   }
 
   void describe_stall(const std::vector<int>& suspects) {
+    // The stall is in a call that is not merely queued behind another, and that lacks no rank which waits.
+    if (std::vector<BlockedCall> in_order = graph_.blocked_calls(true); !in_order.empty())
+      blocked_ = std::move(in_order);
     if (blocked_.empty()) return;
-    const BlockedCall& call = *std::ranges::min_element(blocked_, {}, [](const BlockedCall& each) {
-      return std::pair(each.behind.size(), -std::ssize(each.waiting));
+    const BlockedCall& call = *std::ranges::min_element(blocked_, {}, [&](const BlockedCall& each) {
+      const auto waits = [&](int rank) { return static_cast<bool>(waits_[rank]); };
+      return std::tuple(std::ranges::any_of(each.behind, waits), each.behind.size(),
+                        -std::ssize(each.waiting));
     });
     TriageFinding found = finding_at(Code::collective_stalled, &call, suspects);
     append(found.finding.evidence,

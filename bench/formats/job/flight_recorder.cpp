@@ -49,13 +49,22 @@ std::string caller_of(PlainValue frames) {
   return "";
 }
 
+bool outlasted_timeout(PlainValue entry) {
+  const auto number = [&](std::string_view key) { return static_cast<double>(entry[key].integer()); };
+  const double timeout_ns = number("timeout_ms") * 1e6;
+  return timeout_ns > 0 && number("time_discovered_completed_ns") - number("time_created_ns") >= timeout_ns;
+}
+
 CallState state_of(PlainValue entry) {
   const std::string_view state = entry["state"].text();
   const bool retired = entry["retired"].integer(1) != 0;
   // Gloo has no CUDA events, so its calls never leave the first state.
   if (retired && entry["profiling_name"].text().starts_with("gloo:")) return CallState::retired;
-  if (state == "completed") return retired ? CallState::retired : CallState::completed;
-  return state == "started" ? CallState::started : CallState::scheduled;
+  if (state != "completed") return state == "started" ? CallState::started : CallState::scheduled;
+  if (retired) return CallState::retired;
+  // A dump comes some time after the timeout. What has completed only since then was stuck when it mattered.
+  if (!outlasted_timeout(entry)) return CallState::completed;
+  return entry["time_discovered_started_ns"].integer() != 0 ? CallState::started : CallState::scheduled;
 }
 
 // "[0, 1, 2]". Some versions leave the default group's list empty.

@@ -108,6 +108,8 @@ std::string_view kernel_line_host(const PrefixedLine& line) {
 
 }  // namespace
 
+const FailureSignature* failure_signature_in(std::string_view line) { return match_line(line).signature; }
+
 void JobLogReader::read(std::string_view bytes) {
   while (!bytes.empty()) {
     const std::size_t end = bytes.find('\n');
@@ -137,8 +139,13 @@ void JobLogReader::read(std::string_view bytes) {
 JobLog JobLogReader::finish() && {
   if (!unfinished_.empty()) read("\n");
   for (ProcessLineReader& process : processes_) {
-    for (Symptom& symptom : process.log.symptoms)
-      symptom.outlived = symptom.quote.line < progress_lines_.front();
+    for (Symptom& symptom : process.log.symptoms) {
+      // A traceback that names no process may be any rank's, so any rank that reports afterwards casts doubt.
+      const bool printed_in_passing =
+          symptom.code == Code::rank_threw && process.log.writer.anonymous() && !symptom.fatal;
+      symptom.outlived = symptom.quote.line < progress_lines_.front() ||
+                         (printed_in_passing && symptom.quote.line < last_mention_);
+    }
     process.log.went_on =
         process.log.last_connection && process.log.last_connection->line < progress_lines_.back();
     log_.processes.push_back(std::move(process.log));
@@ -221,7 +228,7 @@ void JobLogReader::read_nccl_line(const NcclLine& nccl, PrefixedLine line, const
   if (!nccl.warning && !nccl.message.starts_with("NET/") && !nccl.message.starts_with("Failed") &&
       !nccl.message.starts_with("Could not"))
     return;
-  const FailureSignature* const signature = match_line(line.text).signature;
+  const FailureSignature* const signature = failure_signature_in(line.text);
   if (nccl.warning)
     process.unknown_warning = signature == nullptr ? std::optional(position.quote()) : std::nullopt;
   if (signature != nullptr && (nccl.warning || signature->at_info_level))
@@ -271,6 +278,7 @@ void JobLogReader::note_mention(const PrefixedLine& line) {
   if (rank < 0 || rank >= most_ranks_in_a_job) return;
   process_of(line);
   mentions_[std::string(line.task)].insert(rank);
+  last_mention_ = lines_;
 }
 
 }  // namespace busgauge::formats

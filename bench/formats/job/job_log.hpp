@@ -17,6 +17,9 @@
 
 namespace busgauge::formats {
 
+// Null if the line is none of the known ones.
+const FailureSignature* failure_signature_in(std::string_view line);
+
 class JobLogReader {
  public:
   explicit JobLogReader(std::string path) { log_.path = std::move(path); }
@@ -61,6 +64,7 @@ class JobLogReader {
   std::map<std::string, Task> tasks_;
   std::map<const ProcessLineReader*, std::int64_t> tracebacks_;  // those in one, and its latest line
   std::map<std::string, std::set<int>, std::less<>> mentions_;
+  std::int64_t last_mention_ = 0;
   RasTextReader ras_;
 };
 

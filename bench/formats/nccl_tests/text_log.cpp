@@ -16,6 +16,7 @@
 #include "core/settings.hpp"
 #include "core/text.hpp"
 #include "core/units.hpp"
+#include "formats/job/job_log.hpp"
 #include "formats/nccl_tests/launch.hpp"
 #include "formats/nccl_tests/rows.hpp"
 #include "formats/read_points.hpp"
@@ -25,6 +26,7 @@ namespace busgauge::formats {
 namespace {
 
 constexpr std::size_t longest_notice = 160;
+constexpr std::size_t longest_warning = 320;
 constexpr std::size_t most_logged_settings = 1000;
 
 std::optional<std::string_view> text_after(std::string_view line, std::string_view mark) {
@@ -210,6 +212,7 @@ class TextLogParser {
     const std::size_t debug = find_debug_mark(text);
     if (debug != std::string_view::npos) {
       read_debug_message(text.substr(debug));
+      note_warning(text.substr(debug));
       text = text.substr(0, debug);
       // Most lines of a large log end here: "host:83:83 [0] " alone holds nothing of a row.
       if (std::ranges::count(text, ' ') < 3) return;
@@ -232,6 +235,13 @@ class TextLogParser {
     }
   }
 
+  // NCCL warns of harmless things too. The first known error is kept, or else the latest warning.
+  void note_warning(std::string_view message) {
+    if (warning_is_known_ || !message.starts_with("NCCL WARN ")) return;
+    warning_ = trim(message.substr(0, longest_warning));
+    warning_is_known_ = failure_signature_in(message) != nullptr;
+  }
+
   // Only a sweep's first size can follow itself, in the next cycle (-N).
   bool repeats_last_row(const RowStart& row) {
     const std::vector<LoggedRow>& rows = launch().rows;
@@ -247,6 +257,8 @@ class TextLogParser {
 
   void begin_launch() {
     if (stage_ != LogStage::none) rows_.close(false, launch());
+    warning_ = {};
+    warning_is_known_ = false;
     // Early versions print the banner in every process.
     if (stage_ == LogStage::banner && launch().program.empty()) return;
     if (log_.launches.size() == most_launches) {
@@ -317,14 +329,16 @@ class TextLogParser {
     if (const auto program = program_mentioned(words_)) mentioned_ = *program;
     std::string& failure = stage_ == LogStage::none ? early_failure_ : launch().stopped_by;
     const std::string_view notice = failure_notice(text);
-    if (failure.empty()) failure = notice;
+    // nccl-tests' own line only passes on the kind of NCCL's error.
+    const std::string_view cause = notice.starts_with("Test NCCL") && !warning_.empty() ? warning_ : notice;
+    if (failure.empty()) failure = cause;
     // nccl-tests follows a footer that says FAILED with such lines too.
     const bool between_launches =
         stage_ == LogStage::none ||
         (stage_ == LogStage::footer && !launch().wrong_data && !launch().below_minimum);
     if (between_launches && !bannerless_ && notice.starts_with("Test "))
-      bannerless_ = LoggedLaunch{.where = fmt::format("{}:{}", label_, line_number_),
-                                 .stopped_by = std::string(notice)};
+      bannerless_ =
+          LoggedLaunch{.where = fmt::format("{}:{}", label_, line_number_), .stopped_by = std::string(cause)};
     if ((stage_ == LogStage::columns || stage_ == LogStage::rows) && launch().unknown_type.empty())
       launch().unknown_type = unknown_row_type(words_);
   }
@@ -343,6 +357,8 @@ class TextLogParser {
   std::size_t line_number_ = 0;
   std::vector<std::string_view> words_;  // of the current line
   std::string mentioned_;
+  std::string_view warning_;  // NCCL's, in this launch
+  bool warning_is_known_ = false;
   std::string early_failure_;               // reported before any launch began
   std::optional<LoggedLaunch> bannerless_;  // the first launch that failed before it printed anything else
 };

@@ -185,7 +185,9 @@ std::span<const Template> in_log_templates() {
        "went "
        "absent without a word, while the others waited[ in collective {number} of group {communicator} "
        "({call})]. "
-       "{waiting} waited. The absent rank was busy elsewhere, frozen or gone.]",
+       "{waiting} waited. The absent rank was busy elsewhere, frozen or gone[{unlogged?}, unless its files "
+       "are "
+       "only missing here].]",
        "Look at what that rank was doing: its own log, and py-spy dump --native --pid PID while it hangs."},
       {Code::rank_made_no_progress,
        "{ranks} still shows collective {number} of group {communicator} ({call}) as unfinished, though its "
@@ -197,9 +199,9 @@ std::span<const Template> in_log_templates() {
        "{number} of group {communicator} ({call})].",
        "journalctl -k -b -1; ip -brief link  # on that host"},
       {Code::rank_never_joined,
-       "[{absent}|Its members {absent_members:ranges}] never joined communicator {communicator}, which has "
-       "{size} "
-       "ranks[{unlogged?}, or their logs are not here]. {waiting} started it and waited.[ Before it, "
+       "[{absent} never joined communicator {communicator}, which has {size} ranks|Of the {size} members of "
+       "communicator {communicator}, number {absent_members:ranges} never joined]"
+       "[{unlogged?}, or a log is missing here]. {waiting} started it and waited.[ Before it, "
        "{earlier:#communicator} came up.]",
        "py-spy dump --pid PID  # on the absent rank; every rank must create and first use its groups in the "
        "same order"},
