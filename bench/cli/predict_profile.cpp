@@ -22,14 +22,16 @@ ExitStatus predict_from_profile(const Arguments& arguments) {
     for (const std::string_view item : split(*list, ',')) gpus.push_back(parse_count(item, "--gpus"));
     if (!arguments.has("--system")) throw InputError("--gpus needs a --system to put them in");
   }
-  const model::ProfiledStep step(formats::read_profiler_traces(arguments.many("--profile")));
+  formats::ReadTraces read = formats::read_profiler_traces(arguments.many("--profile"));
+  const model::ProfiledStep step(std::move(read.traces));
   report::HostAliases aliases = arguments.host_aliases();
   const std::vector<model::ClusterModel> clusters =
       arguments.has("--system")
           ? load_systems(arguments.many("--system"), aliases,
                          gpus.empty() ? step.trace().world_size : std::ranges::max(gpus))
           : std::vector<model::ClusterModel>();
-  const analysis::ProfileRanking ranked = analysis::rank_profile(step, clusters, sorted_distinct(gpus));
+  analysis::ProfileRanking ranked = analysis::rank_profile(step, clusters, sorted_distinct(gpus));
+  append(ranked.findings, read.unreadable);
   arguments.print(report::profile_report(step, ranked));
   return ExitStatus::fine;
 }

@@ -176,6 +176,9 @@ struct RecorderDump {
   bool readable = true;
   bool records_starts = false;  // TORCH_NCCL_ENABLE_TIMING: `scheduled` then means not started
   std::vector<RecordedGroup> groups;
+  // Since the epoch, or 0: when its oldest call was made, and when its latest would have timed out.
+  Seconds began{};
+  Seconds over_by{};
 };
 
 struct JobEvidence {

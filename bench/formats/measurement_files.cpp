@@ -10,6 +10,7 @@
 #include "formats/parallel.hpp"
 #include "formats/result_file.hpp"
 #include "formats/text_file.hpp"
+#include "formats/unreadable_file.hpp"
 
 namespace busgauge::formats {
 namespace {
@@ -217,7 +218,7 @@ ReadRuns read_undamaged(std::span<const std::filesystem::path> paths, const Read
     if (outcome.state == FileState::read || outcome.state == FileState::dead_launch) {
       read.runs.push_back(std::move(run));
     } else {
-      read.unreadable.push_back({Code::unreadable_file, Severity::warning, file, {cause}});
+      read.unreadable.push_back(unreadable_file(run.label, outcome.cause));
     }
   }
   return read;
@@ -235,10 +236,7 @@ std::vector<Run> read_files_and_folders(std::span<const std::string> paths, cons
     } else if (outcome.state == FileState::unknown_format && in_a_folder) {
       strays.push_back({outcome.run.label});
     } else if (outcome.state == FileState::unidentified && in_a_folder) {
-      warnings.push_back({Code::unreadable_file,
-                          Severity::warning,
-                          Subject::of_file(outcome.run.label),
-                          {{"cause", ForeignText{outcome.cause}}}});
+      warnings.push_back(unreadable_file(outcome.run.label, outcome.cause));
     } else {
       std::rethrow_exception(outcome.error);
     }

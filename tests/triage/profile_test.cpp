@@ -79,6 +79,9 @@ TEST_F(Profile, TheStragglerIsTheRankThatWaitsLeast) {
   EXPECT_NEAR(recorded["grad_sync_s"], 0.008, 1e-4);
   EXPECT_THAT(scratch.shell("busgauge predict --profile 0.json 0.json").err,
               HasSubstr("second trace of rank 0"));
+  const Outcome damaged = scratch.shell("truncate -s 900 1.json; busgauge predict --profile .");
+  EXPECT_EQ(damaged.status, 0) << damaged;
+  EXPECT_THAT(damaged.out, HasSubstr("1.json: it is cut off"));
 }
 
 TEST_F(Profile, ReplicasAreAddedAndOtherGpusAreModelled) {

@@ -71,6 +71,23 @@ TEST(Command, BadInputIsNamed) {
   EXPECT_THAT(outcome.out, HasSubstr("huge.log"));
 }
 
+TEST(Command, OtherJobsFilesAreNotMixedIn) {
+  const Scratch scratch;
+  for (int rank = 0; rank < 4; ++rank) {
+    StagedDump staged;
+    staged.group("0", "default_pg", {0, 1, 2, 3}).call("0", "all_reduce", rank == 1 ? 9 : 8, "scheduled");
+    Json dump = staged.document();
+    if (rank == 1) dump["entries"][0]["time_created_ns"] = std::int64_t{1798000000000000000};
+    scratch.write(fmt::format("trace_{}.json", rank), dump.dump());
+  }
+  const Outcome outcome = scratch.shell("busgauge triage .");
+  EXPECT_THAT(outcome.out, HasSubstr("trace_1.json: it is left out as an earlier job's"));
+  EXPECT_THAT(outcome.out, testing::Not(HasSubstr("different calls")));
+  scratch.write("slurm-7.out", timeout_lines(0, 5));
+  scratch.write("slurm-8.out", timeout_lines(1, 9));
+  EXPECT_THAT(scratch.shell("busgauge triage .").err, HasSubstr("slurm-8.out are of different jobs"));
+}
+
 struct RecordedJob {
   Json expected;
   JobFiles logs;

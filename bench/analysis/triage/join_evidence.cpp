@@ -185,10 +185,15 @@ class EvidenceJoiner {
     const auto common =
         std::min(std::distance(first.begin(), differing), std::distance(path.begin(), path.end()) - 1);
     const std::string name = short_host_name(std::next(path.begin(), common)->string());
-    const bool of_job = all.size() == 1 && name.find_first_of("0123456789-") == std::string::npos;
-    const bool no_host = name.find_first_not_of("0123456789-") == std::string::npos ||
-                         contains(name, "rank") || name.starts_with("std") || name.starts_with("slurm") ||
-                         name.starts_with("log");
+    // A job's only log is more often called "run2.log" than after a host.
+    constexpr auto words_for_jobs =
+        name_list("job", "run", "out", "output", "err", "error", "train", "training", "nccl", "debug");
+    const std::string word = lower_case(text_until(name, "0123456789-_"));
+    const bool of_job = all.size() == 1 && (name.find_first_of("0123456789-") == std::string::npos ||
+                                            find_name(word, words_for_jobs));
+    const bool no_host = name.find_first_not_of("0123456789-") == std::string::npos || word == "log" ||
+                         word == "logs" || contains(name, "rank") || name.starts_with("std") ||
+                         name.starts_with("slurm");
     return of_job || no_host ? "" : name;
   }
 

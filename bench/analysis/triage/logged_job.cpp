@@ -36,6 +36,11 @@ void blame_process(const LoggedProcess& process, TriageFinding& found) {
   if (found.finding.subject == Subject()) found.finding.subject = Subject::of_host(process.host);
 }
 
+void add_live_pid(const LoggedProcess& process, TriageFinding& found) {
+  if (process.pid >= 0 && process.exit == nullptr)
+    found.finding.evidence.push_back({"pid", ForeignText{std::to_string(process.pid)}});
+}
+
 Value host_or_unnamed(const std::string& host) {
   return host.empty() ? Value(Statement{Code::unnamed_host}) : Value(HostName{host});
 }

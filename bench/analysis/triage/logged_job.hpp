@@ -49,6 +49,9 @@ LoggedJob join_evidence(const JobEvidence& evidence);
 // Makes the process a culprit, and its host the subject unless there is one.
 void blame_process(const LoggedProcess& process, TriageFinding& found);
 
+// For a fix that looks into the process, unless that is known to have ended.
+void add_live_pid(const LoggedProcess& process, TriageFinding& found);
+
 // The host for a template that begins "On {host}".
 Value host_or_unnamed(const std::string& host);
 

@@ -102,6 +102,7 @@ TriageFinding incomplete_communicator(const LoggedJob& job, const CommunicatorMe
                             {"absent_members", summary.never_joined},
                             {"unlogged", unlogged},
                             {"waiting", job.ranks_statement(sorted_distinct(waiting))}};
+  if (suspects.size() == 1) add_live_pid(job.processes[suspects.front()], found);
   return found;
 }
 

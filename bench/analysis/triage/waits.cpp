@@ -132,6 +132,7 @@ class CulpritSearch {
     }
     const auto unlogged = [&](int rank) { return job_.processes[rank].output < 0; };
     found.finding.evidence.push_back({"unlogged", std::ranges::any_of(ranks, unlogged)});
+    add_live_pid(job_.processes[ranks.front()], found);
     findings_.push_back(std::move(found));
     described_.insert(call);
   }

@@ -49,10 +49,19 @@ std::string caller_of(PlainValue frames) {
   return "";
 }
 
+Seconds recorded_time(PlainValue nanoseconds) {
+  return Seconds(static_cast<double>(nanoseconds.integer()) / 1e9);
+}
+
+// 0 if the entry does not say.
+Seconds deadline_of(PlainValue entry) {
+  const Seconds timeout(static_cast<double>(entry["timeout_ms"].integer()) / 1e3);
+  return timeout > Seconds{} ? recorded_time(entry["time_created_ns"]) + timeout : Seconds{};
+}
+
 bool outlasted_timeout(PlainValue entry) {
-  const auto number = [&](std::string_view key) { return static_cast<double>(entry[key].integer()); };
-  const double timeout_ns = number("timeout_ms") * 1e6;
-  return timeout_ns > 0 && number("time_discovered_completed_ns") - number("time_created_ns") >= timeout_ns;
+  const Seconds deadline = deadline_of(entry);
+  return deadline > Seconds{} && recorded_time(entry["time_discovered_completed_ns"]) >= deadline;
 }
 
 CallState state_of(PlainValue entry) {
@@ -218,6 +227,10 @@ RecorderDump read_recorder_dump(PlainValue document) {
     const std::size_t place = place_of(group.is_list() ? group.at(0) : group, group.at(1));
     add_entry(summaries[place], entry, index);
     dump.records_starts = dump.records_starts || entry["time_discovered_started_ns"].integer() != 0;
+  }
+  if (entries.size() > 0) {
+    dump.began = recorded_time(entries.at(0)["time_created_ns"]);
+    dump.over_by = deadline_of(entries.at(entries.size() - 1));
   }
   const std::size_t share = std::max<std::size_t>(4, most_calls_kept / (2 * dump.groups.size() + 1));
   for (std::size_t place = 0; place < dump.groups.size(); ++place)

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <filesystem>
+#include <map>
 #include <optional>
 #include <set>
 
@@ -12,6 +13,7 @@
 #include "formats/job/ras_output.hpp"
 #include "formats/parallel.hpp"
 #include "formats/text_file.hpp"
+#include "formats/unreadable_file.hpp"
 
 namespace busgauge::formats {
 namespace {
@@ -71,10 +73,7 @@ class JobFileReader {
       if (kind_ == JobFileKind::pickle) read_pickle(bytes_, sink);
       if (kind_ == JobFileKind::json) read_json_documents(bytes_, sink);
     } catch (const InputError& error) {
-      evidence_.problems.push_back({Code::unreadable_file,
-                                    Severity::warning,
-                                    Subject::of_file(path_),
-                                    {{"cause", ForeignText{error.what()}}}});
+      evidence_.problems.push_back(unreadable_file(path_, error.what()));
       note_unreadable_dump(kind_ == JobFileKind::pickle || kind_ == JobFileKind::json);
     }
     if (!kind_ && looks_like_dump_name()) {
@@ -124,10 +123,7 @@ class JobFileReader {
     try {
       evidence_.logs.push_back(std::move(log_).finish());
     } catch (const InputError& error) {
-      evidence_.problems.push_back({Code::unreadable_file,
-                                    Severity::warning,
-                                    Subject::of_file(path_),
-                                    {{"cause", ForeignText{error.what()}}}});
+      evidence_.problems.push_back(unreadable_file(path_, error.what()));
     }
   }
 
@@ -190,6 +186,43 @@ void move_evidence(JobEvidence& from, JobEvidence& into) {
   append(into.problems, from.problems);
 }
 
+// A rank that writes no dump leaves the one of an earlier job in place.
+void leave_out_old_dumps(JobEvidence& evidence) {
+  Seconds newest{};
+  for (const RecorderDump& dump : evidence.dumps) newest = std::max(newest, dump.began);
+  const auto is_old = [&](const RecorderDump& dump) {
+    return dump.over_by > Seconds{} && dump.over_by < newest;
+  };
+  for (const RecorderDump& dump : evidence.dumps) {
+    if (is_old(dump))
+      evidence.problems.push_back(unreadable_file(
+          dump.path,
+          "it is left out as an earlier job's: its calls were over before those of other dumps began"));
+  }
+  std::erase_if(evidence.dumps, is_old);
+}
+
+// One job's failure would be taken for the cause of another's.
+void require_one_job(const std::vector<JobLog>& logs) {
+  std::map<std::int64_t, const JobLog*> slurm_jobs;
+  std::map<int, std::pair<std::int64_t, const JobLog*>> pids;
+  const auto refuse = [](const JobLog& one, const JobLog& other) {
+    throw InputError("{} and {} are of different jobs; give the files of one", one.path, other.path);
+  };
+  for (const JobLog& log : logs) {
+    const std::string name = std::filesystem::path(log.path).filename();
+    if (const auto id = number_after<std::int64_t>(name, "slurm-"); id && name.starts_with("slurm-"))
+      slurm_jobs.emplace(*id, &log);
+    if (slurm_jobs.size() > 1) refuse(*slurm_jobs.begin()->second, *slurm_jobs.rbegin()->second);
+    for (const ProcessLog& process : log.processes) {
+      const LogWriter& writer = process.writer;
+      if (!process.exit || writer.rank < 0 || writer.pid < 0) continue;
+      const auto [pid, first] = pids.try_emplace(writer.rank, writer.pid, &log).first->second;
+      if (pid != writer.pid && first != &log) refuse(*first, log);
+    }
+  }
+}
+
 }  // namespace
 
 JobEvidence read_job_files(std::span<const std::string> paths) {
@@ -203,6 +236,8 @@ JobEvidence read_job_files(std::span<const std::string> paths) {
   });
   JobEvidence evidence;
   for (JobEvidence& part : parts) move_evidence(part, evidence);
+  require_one_job(evidence.logs);
+  leave_out_old_dumps(evidence);
   if (!evidence.logs.empty() || std::ranges::any_of(evidence.dumps, &RecorderDump::readable)) return evidence;
   for (const Finding& problem : evidence.problems) {
     if (problem.code == Code::unreadable_file)

@@ -15,6 +15,7 @@
 #include "formats/job/flight_recorder.hpp"
 #include "formats/parallel.hpp"
 #include "formats/training/trace_events.hpp"
+#include "formats/unreadable_file.hpp"
 
 namespace busgauge::formats {
 namespace {
@@ -288,10 +289,21 @@ class TraceReader {
   std::map<std::int64_t, int> streams_;
 };
 
+model::Trace read_trace_file(const std::string& path) {
+  TraceReader reader(path);
+  read_file_blocks(path, largest_trace, [&](std::string_view block) {
+    located(path, [&] { reader.read(block); });
+    return true;
+  });
+  return located(path, [&] { return std::move(reader).finish(); });
+}
+
 std::vector<std::string> trace_files_in(std::span<const std::string> paths) {
   std::vector<std::string> files;
   for (const std::string& path : paths) {
     std::error_code not_a_folder;
+    if (path != "-" && !std::filesystem::exists(path, not_a_folder))
+      throw InputError("{}: no such file or folder", path);
     std::vector<std::string> inside;
     for (const auto& entry : std::filesystem::directory_iterator(path, not_a_folder)) {
       const std::string name = entry.path();
@@ -306,19 +318,27 @@ std::vector<std::string> trace_files_in(std::span<const std::string> paths) {
 
 }  // namespace
 
-std::vector<model::Trace> read_profiler_traces(std::span<const std::string> paths) {
+ReadTraces read_profiler_traces(std::span<const std::string> paths) {
   const std::vector<std::string> files = trace_files_in(paths);
   std::vector<model::Trace> traces(files.size());
+  std::vector<std::string> errors(files.size());
   for_each_in_parallel(files.size(), [&](std::size_t index) {
-    const std::string& path = files[index];
-    TraceReader reader(path);
-    read_file_blocks(path, largest_trace, [&](std::string_view block) {
-      located(path, [&] { reader.read(block); });
-      return true;
-    });
-    traces[index] = located(path, [&] { return std::move(reader).finish(); });
+    try {
+      traces[index] = read_trace_file(files[index]);
+    } catch (const InputError& error) {
+      errors[index] = error.what();
+    }
   });
-  return traces;
+  ReadTraces read;
+  for (std::size_t index = 0; index < files.size(); ++index) {
+    if (errors[index].empty()) {
+      read.traces.push_back(std::move(traces[index]));
+    } else {
+      read.unreadable.push_back(unreadable_file(files[index], errors[index]));
+    }
+  }
+  if (read.traces.empty()) throw InputError("{}", errors.empty() ? "no trace was given" : errors.front());
+  return read;
 }
 
 model::Trace parse_profiler_trace(std::string_view text, const std::string& label) {

@@ -13,8 +13,14 @@
 namespace busgauge::model {
 namespace {
 
-// The same call in every rank's trace: its group's name and its place among the group's calls.
-using CallInGroup = std::pair<std::string_view, int>;
+// The worst error of a replay that was checked on steady links.
+constexpr double replay_margin = 0.06;
+// The profiler slows the CPU: a step that was bound by launches ran in as little as 0.73 of its traced time.
+constexpr double least_unprofiled_cpu_time = 0.7;
+
+// The same call in every rank's trace: its group's name and size, and its place among the group's calls.
+// Older versions of PyTorch give no names.
+using CallInGroup = std::tuple<std::string_view, int, int>;
 
 template <class Visit>
 void for_each_traced_call(const Trace& trace, const TracedStep& step, Visit visit) {
@@ -23,13 +29,15 @@ void for_each_traced_call(const Trace& trace, const TracedStep& step, Visit visi
     const GpuOperation& operation = step.operations[index];
     if (!operation.collective || operation.collective->collective == Collective::sendrecv) continue;
     const int group = operation.collective->group;
-    visit(CallInGroup(trace.groups[group].name, made[group]++), operation.end - operation.start, index);
+    visit(CallInGroup(trace.groups[group].name, trace.groups[group].ranks.size, made[group]++),
+          operation.end - operation.start, index);
   }
 }
 
 std::vector<TaskCost> recorded_costs(const Stage& stage) {
   return mapped(stage.tasks, [](const Task& task) {
-    return TaskCost{{task.duration, task.duration, task.duration}};
+    const double least = task.stream == traced_cpu_stream ? least_unprofiled_cpu_time : 1;
+    return TaskCost{{task.duration, task.duration * least, task.duration}};
   });
 }
 
@@ -99,9 +107,14 @@ Seconds ProfiledStep::unpriced_time() const {
 ProfiledTimes ProfiledStep::play(const std::vector<TaskCost>& costs) const {
   const Stage& stage = graph_.stage;
   const StageRun run = simulate(stage, costs);
+  std::vector<TaskCost> without_cpu = costs;
+  for (std::size_t index = 0; index < costs.size(); ++index) {
+    if (stage.tasks[index].stream == traced_cpu_stream) without_cpu[index] = {};
+  }
   ProfiledTimes played{.times = {.step = run.length,
-                                 .low = simulate(stage, costs, &Estimate::low).length,
-                                 .high = simulate(stage, costs, &Estimate::high).length,
+                                 .low = simulate(stage, costs, &Estimate::low).length * (1 - replay_margin),
+                                 .high = simulate(stage, costs, &Estimate::high).length * (1 + replay_margin),
+                                 .launch_wait = run.length - simulate(stage, without_cpu).length,
                                  .exposed = run.lost}};
   const int first_group_stream = static_cast<int>(graph_.streams.size() - trace().groups.size());
   std::map<std::tuple<int, Collective, Bytes>, ProfiledCollective> kinds;

@@ -10,7 +10,6 @@
 namespace busgauge::model {
 namespace {
 
-constexpr int cpu_stream = 1;
 constexpr int no_operation = -1;
 // The GPU's and the CPU's clocks are matched to about this.
 constexpr Seconds clock_tolerance{20e-6};
@@ -117,7 +116,7 @@ class GraphBuilder {
   int run_cpu_until(Seconds time) {
     const Seconds passed = std::max(Seconds{}, time - cpu_time_);
     cpu_time_ += passed;
-    return add_task({.stream = cpu_stream, .duration = passed});
+    return add_task({.stream = traced_cpu_stream, .duration = passed});
   }
 
   void add_call(const HostCall& call) {
@@ -133,7 +132,7 @@ class GraphBuilder {
     run_cpu_until(call.start);
     for (const int awaited : {blocked ? released_by : no_operation, drained}) {
       if (!ended_by(awaited, call.end)) continue;
-      add_task({.stream = cpu_stream, .after = graph_.operation_tasks[awaited]});
+      add_task({.stream = traced_cpu_stream, .after = graph_.operation_tasks[awaited]});
       cpu_time_ = std::max(cpu_time_, operations_[awaited].end);
     }
   }

@@ -9,6 +9,8 @@
 
 namespace busgauge::model {
 
+inline constexpr int traced_cpu_stream = 1;
+
 struct TracedGraph {
   std::vector<Stream>
       streams;  // compute, the CPU, the other CUDA streams, then one for each of Trace::groups

@@ -17,7 +17,8 @@ std::span<const Template> triage_templates() {
       {Code::collective_not_issued,
        "{ranks} never reached [collective {number} of group {communicator} ({call})|the call that the others "
        "wait in], and waited for no other rank. {waiting} waited.",
-       "py-spy dump --native --pid PID  # while it hangs; look for data loading, a checkpoint, or a branch "
+       "py-spy dump --native --pid [{pid}|PID]  # on its host, while it hangs; look for data loading, a "
+       "checkpoint, or a branch "
        "that "
        "only some ranks take"},
       {Code::collective_mismatch,
@@ -188,7 +189,8 @@ std::span<const Template> in_log_templates() {
        "{waiting} waited. The absent rank was busy elsewhere, frozen or gone[{unlogged?}, unless its files "
        "are "
        "only missing here].]",
-       "Look at what that rank was doing: its own log, and py-spy dump --native --pid PID while it hangs."},
+       "Look at what that rank was doing: its own log, and py-spy dump --native --pid [{pid}|PID] while it "
+       "hangs."},
       {Code::rank_made_no_progress,
        "{ranks} still shows collective {number} of group {communicator} ({call}) as unfinished, though its "
        "peers "
@@ -203,7 +205,8 @@ std::span<const Template> in_log_templates() {
        "communicator {communicator}, number {absent_members:ranges} never joined]"
        "[{unlogged?}, or a log is missing here]. {waiting} started it and waited.[ Before it, "
        "{earlier:#communicator} came up.]",
-       "py-spy dump --pid PID  # on the absent rank; every rank must create and first use its groups in the "
+       "py-spy dump --pid [{pid}|PID]  # on the absent rank; every rank must create and first use its groups "
+       "in the "
        "same order"},
       {Code::job_interrupted, "The job was stopped from outside, by a signal or by its scheduler.",
        "Check the job's time limit, and who cancelled it."},
