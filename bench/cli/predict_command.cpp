@@ -85,14 +85,8 @@ std::optional<analysis::Goal> read_goal(const Arguments& arguments) {
 }
 
 ExitStatus run_predict(Arguments arguments) {
-  if (arguments.has("--profile")) {
-    for (const Option& option : buyer_options()) {
-      if (arguments.has(option.name))
-        throw InputError("{} does not go with --profile, which takes the job as it was recorded",
-                         option.name);
-    }
-    return predict_from_profile(arguments);
-  }
+  if (arguments.has("--profile")) return predict_from_profile(arguments, read_terms(arguments));
+  if (arguments.has("--step-tokens")) throw InputError("--step-tokens goes with --profile");
   if (!arguments.has("--system")) throw InputError("predict needs --system, or a --profile to report on");
   report::PredictAnswer answer{.goal = read_goal(arguments), .trace = arguments.has("--trace")};
   answer.details = answer.trace || arguments.has("--details") ||
@@ -127,6 +121,7 @@ Command describe_predict() {
       {"--system", "SYSTEM", "A catalog name, a system file, or measurements; several are ranked",
        Arity::many},
       {"--profile", "TRACE", "Take the job from PyTorch profiler traces, of one rank or of all", Arity::many},
+      {"--step-tokens", "N", "The tokens in the profiled step, on all GPUs, for tokens per second"},
       {"--details", "", "Also print every layout, all advice, the job's settings and what was assumed",
        Arity::flag},
       {"--trace", "", "List the step's collectives in issue order", Arity::flag}};

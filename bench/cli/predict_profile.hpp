@@ -1,10 +1,11 @@
 #pragma once
 
+#include "analysis/ranking/money.hpp"
 #include "cli/command.hpp"
 
 namespace busgauge::cli {
 
-// `predict --profile`: the job comes from its traces, and not from a model and its flags.
-ExitStatus predict_from_profile(const Arguments& arguments);
+// `predict --profile`
+ExitStatus predict_from_profile(const Arguments& arguments, const analysis::Terms& terms);
 
 }  // namespace busgauge::cli

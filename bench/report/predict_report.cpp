@@ -23,37 +23,6 @@ std::string memory_lacking(const analysis::RankedJob& ranked) {
   return "memory: needs " + gigabytes_text(model::needed_memory(prediction.memory));
 }
 
-std::vector<QuoteRow> quote_rows(const PredictAnswer& answer) {
-  const analysis::Purchase& purchase = answer.purchase;
-  std::vector<QuoteRow> rows;
-  for (const analysis::QuoteComparison& comparison : purchase.comparisons) {
-    for (const analysis::Offer& offer : comparison.offers) {
-      const analysis::RankedJob& ranked = purchase.ranking[offer.rank];
-      const model::Prediction& prediction = ranked.prediction;
-      const model::Job& job = prediction.job;
-      const bool on_all = answer.request.gpus.size() < 2 && job.gpus == answer.clusters[ranked.system].gpus();
-      rows.push_back(
-          {.job = question_text(job, answer.request),
-           .name = prediction.system,
-           .layout = (on_all ? "" : counted(job.gpus, "GPU") + ", ") +
-                     (purchase.comparisons.size() > 1 ? mesh_text(job) : layout_text(job, answer.request)),
-           .cluster = ranked.cluster.get(),
-           .times = prediction.times,
-           .communication = prediction.communication,
-           .link = prediction.limited_by,
-           .basis = prediction.basis,
-           .compute_basis = job.compute ? Basis::measured : Basis::modelled,
-           .unvalidated = prediction.unvalidated,
-           .lacks = memory_lacking(ranked),
-           .run = ranked.run_length(purchase.terms.tokens),
-           .break_even_hours = offer.break_even_hours,
-           .late = offer.late,
-           .over_budget = offer.over_budget});
-    }
-  }
-  return rows;
-}
-
 // The others repeat the table, or explain layouts that are not in it.
 bool belongs_on_first_screen(const Finding& finding, const PredictAnswer& answer) {
   if (finding.code == Code::job_left_out) {
@@ -156,6 +125,37 @@ Document predict_document(const PredictAnswer& answer) {
 }
 
 }  // namespace
+
+std::vector<QuoteRow> quote_rows(const PredictAnswer& answer) {
+  const analysis::Purchase& purchase = answer.purchase;
+  std::vector<QuoteRow> rows;
+  for (const analysis::QuoteComparison& comparison : purchase.comparisons) {
+    for (const analysis::Offer& offer : comparison.offers) {
+      const analysis::RankedJob& ranked = purchase.ranking[offer.rank];
+      const model::Prediction& prediction = ranked.prediction;
+      const model::Job& job = prediction.job;
+      const bool on_all = answer.request.gpus.size() < 2 && job.gpus == answer.clusters[ranked.system].gpus();
+      rows.push_back(
+          {.job = question_text(job, answer.request),
+           .name = prediction.system,
+           .layout = (on_all ? "" : counted(job.gpus, "GPU") + ", ") +
+                     (purchase.comparisons.size() > 1 ? mesh_text(job) : layout_text(job, answer.request)),
+           .cluster = ranked.cluster.get(),
+           .times = prediction.times,
+           .communication = prediction.communication,
+           .link = prediction.limited_by,
+           .basis = prediction.basis,
+           .compute_basis = job.compute ? Basis::measured : Basis::modelled,
+           .unvalidated = prediction.unvalidated,
+           .lacks = memory_lacking(ranked),
+           .run = ranked.run_length(purchase.terms.tokens),
+           .break_even_hours = offer.break_even_hours,
+           .late = offer.late,
+           .over_budget = offer.over_budget});
+    }
+  }
+  return rows;
+}
 
 Report predict_report(const PredictAnswer& answer) {
   if (answer.trace) require_listable(answer.purchase);

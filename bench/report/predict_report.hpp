@@ -7,6 +7,7 @@
 
 #include "analysis/ranking/limits.hpp"
 #include "analysis/ranking/purchase.hpp"
+#include "report/quote_table.hpp"
 #include "report/report.hpp"
 
 namespace busgauge::report {
@@ -22,6 +23,8 @@ struct PredictAnswer {
 
 // The report refers to `answer`. Throws InputError for a trace too long to list.
 Report predict_report(const PredictAnswer& answer);
+
+std::vector<QuoteRow> quote_rows(const PredictAnswer& answer);
 
 Json predict_json(const PredictAnswer& answer);
 

@@ -29,7 +29,8 @@ class RecommendationWords {
   Verdict verdict() const {
     if (job_of(0).prediction.fits == false) return {Tone::bad, without_a_fit()};
     if (!job_of(0).prediction.times) return {Tone::neutral, without_times()};
-    const std::string opening = fmt::format("For {}, ", job_text(job_of(0).prediction.job));
+    const std::string opening =
+        fmt::format("For {}, ", job_of(0).profiled ? "the profiled job" : job_text(job_of(0).prediction.job));
     if (!choice_.pick) return {Tone::bad, opening + without_a_pick()};
     const std::string reason = choice_.to_buy && choice_.to_rent ? buy_or_rent() : on_merit();
     return {comparison_.doubt ? Tone::doubtful : Tone::good,
@@ -56,7 +57,12 @@ class RecommendationWords {
                : prediction.system;
   }
 
-  std::string speed_at(std::size_t offer) const { return rounded_text(job_of(offer).speed()) + " tokens/s"; }
+  std::string speed_at(std::size_t offer) const {
+    const RankedJob& job = job_of(offer);
+    return job.profiled && !job.profiled->tokens_per_step
+               ? format_figure(job.speed()) + " times the recorded throughput"
+               : rounded_text(job.speed()) + " tokens/s";
+  }
 
   std::string without_a_fit() const {
     const RankedJob& closest = job_of(0);

@@ -1,21 +1,45 @@
 #include "report/profile_report.hpp"
 
 #include <algorithm>
+#include <cstddef>
 #include <functional>
 #include <span>
+#include <string>
+#include <utility>
+#include <vector>
 
 #include "core/lists.hpp"
+#include "core/text.hpp"
+#include "report/quote_table.hpp"
 
 namespace busgauge::report {
 namespace {
 
-Json profiled_times_json(const model::ProfiledStep& step, const model::ProfiledTimes& played) {
-  const auto collective_json = [&](const model::ProfiledCollective& kind) {
+// Of predict's keys, those that a profile can fill. The others describe a model, its layout and its memory.
+constexpr auto keys_of_profiles =
+    name_list("system", "gpus", "step_s", "step_s_low", "step_s_high", "compute_s", "grad_sync_s", "gather_s",
+              "activation_sync_s", "exposed_grad_sync_s", "exposed_gather_s", "exposed_activation_sync_s",
+              "launch_wait_s", "bottleneck", "limited_by", "communication_basis", "compute_basis", "caveat",
+              "unvalidated", "price", "price_per_hour", "currency", "tokens_per_s_per_price", "run_s",
+              "run_cost", "run_cost_if_bought", "run_kwh");
+
+Json profiled_collectives_json(const model::ProfiledStep& step,
+                               const std::vector<model::ProfiledCollective>& kinds) {
+  return mapped(kinds, [&](const model::ProfiledCollective& kind) {
     const model::TracedGroup& group = step.trace().groups[kind.group];
     return Json{{"collective", kind.collective},    {"bytes", kind.bytes}, {"group", group.name},
                 {"description", group.description}, {"calls", kind.calls}, {"time_s", kind.time}};
-  };
-  return {{"step_s", played.times.step},
+  });
+}
+
+Json recorded_step_json(const model::ProfiledStep& step) {
+  const model::ProfiledTimes played = step.as_recorded();
+  const auto& straggler = step.straggler();
+  return {{"step_s", step.recorded_length()},
+          {"replayed_step_s", played.times.step},
+          {"gpus", step.trace().world_size},
+          {"gpu", step.trace().gpu},
+          {"rank", step.trace().rank},
           {"compute_s", played.times.compute},
           {"grad_sync_s", played.communication.sync()},
           {"gather_s", played.communication.gather},
@@ -23,83 +47,53 @@ Json profiled_times_json(const model::ProfiledStep& step, const model::ProfiledT
           {"exposed_grad_sync_s", played.times.exposed.sync()},
           {"exposed_gather_s", played.times.exposed.gather},
           {"exposed_activation_sync_s", played.times.exposed.activation_sync},
-          {"collectives", mapped(played.collectives, collective_json)}};
+          {"launch_wait_s", played.times.launch_wait},
+          {"unpriced_s", step.unpriced_time()},
+          {"straggler", straggler ? Json{{"rank", straggler->rank}, {"wait_s", straggler->wait}} : Json()},
+          {"collectives", profiled_collectives_json(step, played.collectives)}};
 }
 
-Json profile_json(const model::ProfiledStep& step, const analysis::ProfileRanking& ranked) {
-  Json recorded = profiled_times_json(step, step.as_recorded());
-  const auto& straggler = step.straggler();
-  recorded.update(
-      {{"replayed_step_s", recorded["step_s"]},
-       {"step_s", step.recorded_length()},
-       {"gpus", step.trace().world_size},
-       {"gpu", step.trace().gpu},
-       {"rank", step.trace().rank},
-       {"unpriced_s", step.unpriced_time()},
-       {"straggler", straggler ? Json{{"rank", straggler->rank}, {"wait_s", straggler->wait}} : Json()}});
-  Json json{{"predictions", Json::array()},
-            {"profile", recorded},
-            {"findings", worded(ranked.findings)},
-            {"caveat", nullptr}};
-  for (const auto& [prediction, cluster, speedup] : ranked.ranking) {
-    Json row{{"system", prediction.system}, {"gpus", prediction.gpus}};
-    row.update(profiled_times_json(step, prediction));
-    row.update({{"step_s_low", prediction.times.low},
-                {"step_s_high", prediction.times.high},
-                {"speedup", speedup},
-                {"price", cluster->price ? Json(cluster->price->amount) : Json()},
-                {"limited_by", prediction.limited_by},
-                {"communication_basis", prediction.basis},
-                {"compute_basis", prediction.compute_basis},
-                {"caveat", text_or_null(caveat_of(cluster->kind))}});
-    if (cluster->kind != RunKind::gpu_interconnect) json["caveat"] = row["caveat"];
-    json["predictions"].push_back(std::move(row));
+Json profile_json(const model::ProfiledStep& step, const PredictAnswer& answer) {
+  Json json = predict_json(answer);
+  for (std::size_t rank = 0; rank < answer.purchase.ranking.size(); ++rank) {
+    const analysis::RankedJob& ranked = answer.purchase.ranking[rank];
+    const analysis::ProfiledWork& work = ranked.profiled.value();
+    Json& row = json["predictions"][rank];
+    for (const auto& member : row.items()) {
+      if (std::ranges::count(keys_of_profiles, member.key()) == 0) member.value() = nullptr;
+    }
+    row.update({{"tokens_per_step", work.tokens_per_step},
+                {"tokens_per_s", work.tokens_per_step ? Json(ranked.speed()) : Json()},
+                {"speedup", work.speedup},
+                {"collectives", profiled_collectives_json(step, work.collectives)}});
   }
+  for (Json& recommendation : json["recommendations"])
+    recommendation["model"] = recommendation["seq_len"] = nullptr;
+  json["profile"] = recorded_step_json(step);
   return json;
 }
 
-Table profile_breakdown(const model::ProfiledStep& step, const model::ProfiledTimes& recorded,
-                        const analysis::ProfileRanking& ranked) {
-  Table table{{{"#"},
-               {"System", Align::left},
-               {"GPUs"},
-               {"Step"},
-               {"Range"},
-               {"Throughput"},
-               {"Compute"},
-               {"Grad sync"},
-               {"exposed"},
-               {"Gather"},
-               {"exposed"},
-               {"Collectives", Align::left},
-               {"Kernels", Align::left}}};
-  const auto add_row = [&](std::vector<std::string> row, const model::ProfiledTimes& played, Basis basis,
-                           Basis compute_basis) {
-    for (const Seconds time : {played.times.compute, played.communication.sync(), played.times.exposed.sync(),
-                               played.communication.gather, played.times.exposed.gather})
-      row.push_back(time > Seconds{} ? format_seconds(time) : "-");
-    append(row, std::vector{std::string(name_of(basis)), std::string(name_of(compute_basis))});
-    table.rows.push_back(std::move(row));
+std::string recorded_step_text(const model::ProfiledStep& step, const model::ProfiledTimes& recorded) {
+  std::string text = fmt::format(
+      "The recorded step took {} on {}, with {} of compute.", format_seconds(step.recorded_length()),
+      counted(step.trace().world_size, "GPU"), format_seconds(recorded.times.compute));
+  const auto add = [&](const char* name, Seconds time, Seconds exposed) {
+    if (time <= Seconds{}) return;
+    text += fmt::format(" {} took {}, {}.", name, format_seconds(time),
+                        exposed > Seconds{} ? "of which " + format_seconds(exposed) + " was exposed"
+                                            : "all of it hidden behind compute");
   };
-  for (const auto& [prediction, cluster, speedup] : ranked.ranking) {
-    add_row(
-        {std::to_string(table.rows.size() + 1), prediction.system, std::to_string(prediction.gpus),
-         format_seconds(prediction.times.step),
-         fmt::format("{} to {}", format_seconds(prediction.times.low), format_seconds(prediction.times.high)),
-         format_figure(speedup) + "x"},
-        prediction, prediction.basis, prediction.compute_basis);
-  }
-  add_row({"", "as recorded", std::to_string(step.trace().world_size), format_seconds(step.recorded_length()),
-           "-", "1.00x"},
-          recorded, Basis::measured, Basis::measured);
-  return table;
+  const model::CommunicationTimes& exposed = recorded.times.exposed;
+  add("Gradient sync", recorded.communication.gradient_sync, exposed.gradient_sync);
+  add("Activation sync", recorded.communication.activation_sync, exposed.activation_sync);
+  add("Gathers", recorded.communication.gather, exposed.gather);
+  return text;
 }
 
-// The longest first, each beside what the first systems' links should give.
+// The longest first, each beside what the first systems' links should give for as many ranks.
 Table profile_collectives(const model::ProfiledStep& step, const model::ProfiledTimes& recorded,
-                          const analysis::ProfileRanking& ranked) {
+                          const analysis::Purchase& purchase) {
   static constexpr std::size_t most_systems = 3;
-  const auto systems = std::span(ranked.ranking).first(std::min(ranked.ranking.size(), most_systems));
   Table table{{{"Collective", Align::left},
                {"Group", Align::left},
                {"Ranks"},
@@ -107,8 +101,12 @@ Table profile_collectives(const model::ProfiledStep& step, const model::Profiled
                {"Calls"},
                {"Each"},
                {"Bus bandwidth"}}};
-  for (std::size_t place = 1; place <= systems.size(); ++place)
-    append(table.columns, std::vector<Column>{{fmt::format("On #{}", place)}, {"reached"}});
+  std::vector<const analysis::ProfiledWork*> systems;
+  for (const analysis::RankedJob& ranked : purchase.ranking) {
+    if (ranked.prediction.job.gpus != step.trace().world_size || systems.size() == most_systems) continue;
+    systems.push_back(&ranked.profiled.value());
+    append(table.columns, std::vector<Column>{{"On " + ranked.prediction.system}, {"Reached"}});
+  }
   std::vector<int> order = first_numbers(recorded.collectives.size());
   std::ranges::stable_sort(order, std::greater(), [&](int kind) {
     return recorded.collectives[kind].time * recorded.collectives[kind].calls;
@@ -125,29 +123,18 @@ Table profile_collectives(const model::ProfiledStep& step, const model::Profiled
            std::to_string(kind.calls),
            format_seconds(time),
            format_bandwidth(bus_bandwidth(kind.collective, kind.bytes, group.ranks.size, time))};
-    for (const analysis::RankedProfile& system : systems) {
-      const Seconds expected = system.prediction.collectives[index].time;
-      append(row, std::vector{format_seconds(expected), fmt::format("{:.0f}%", 100 * (expected / time))});
+    for (const analysis::ProfiledWork* const system : systems) {
+      const Seconds expected = system->collectives[index].time;
+      const bool priced = kind.collective != Collective::sendrecv;
+      append(row, std::vector<std::string>{priced ? format_seconds(expected) : "-",
+                                           priced ? share_text(expected / time) : "-"});
     }
   }
   return table;
 }
 
-Verdict profile_verdict(const model::ProfiledStep& step, const model::ProfiledTimes& recorded,
-                        const analysis::ProfileRanking& ranked) {
-  std::string text =
-      fmt::format("The recorded step took {}, of which {} was exposed communication.",
-                  format_seconds(step.recorded_length()), format_seconds(recorded.times.exposed.total()));
-  if (!ranked.ranking.empty()) {
-    const model::ProfilePrediction& best = ranked.ranking.front().prediction;
-    text += fmt::format(" On {} of {} it would take {}.", counted(best.gpus, "GPU"), best.system,
-                        format_seconds(best.times.step));
-  }
-  return {Tone::neutral, text};
-}
-
 void add_profile_notes(Document& document, const model::ProfiledStep& step,
-                       const analysis::ProfileRanking& ranked) {
+                       const model::ProfiledTimes& recorded, const analysis::Purchase& purchase) {
   if (const auto& straggler = step.straggler()) {
     document.add(Paragraph{fmt::format(
         "Rank {} is the straggler: the others spend {} longer in a step's collectives, waiting for it.",
@@ -162,39 +149,53 @@ void add_profile_notes(Document& document, const model::ProfiledStep& step,
         "Sends, receives and NCCL kernels without annotations keep their recorded {} on every system.",
         format_seconds(step.unpriced_time()))});
   }
-  const auto scaled = [](const analysis::RankedProfile& each) {
-    return each.prediction.compute_basis == Basis::modelled;
-  };
-  if (std::ranges::any_of(ranked.ranking, scaled)) {
+  bool scaled = false;
+  bool launch_bound = bottleneck_of(recorded.times) == Bottleneck::launches;
+  for (const analysis::RankedJob& ranked : purchase.ranking) {
+    scaled = scaled || !ranked.prediction.job.compute;
+    launch_bound = launch_bound || bottleneck_of(ranked.prediction.times.value()) == Bottleneck::launches;
+  }
+  if (launch_bound) {
+    document.add(Paragraph{
+        "The profiler slows the CPU, so a step that waits for kernel launches may be shorter without it."});
+  }
+  if (scaled) {
     document.add(Paragraph{fmt::format(
         "Modelled kernels are scaled from the {} by datasheet rates: GEMMs and attention by the bf16 rate, "
         "and the rest by memory bandwidth. Whether the job fits in memory is not checked.",
         step.trace().gpu)});
   }
-  for (const auto& [prediction, cluster, speedup] : ranked.ranking) {
-    if (cluster->kind != RunKind::gpu_interconnect)
-      document.add(Paragraph{fmt::format("{}: {}", cluster->name(), caveat_of(cluster->kind))});
-  }
-  add_finding_list(document, ranked.findings);
 }
 
-Document profile_document(const model::ProfiledStep& step, const analysis::ProfileRanking& ranked) {
+Document profile_document(const model::ProfiledStep& step, const PredictAnswer& answer) {
   static constexpr std::size_t most_collectives = 16;
+  const analysis::Purchase& purchase = answer.purchase;
   const model::ProfiledTimes recorded = step.as_recorded();
-  Document document{"Training step, from a profile", profile_verdict(step, recorded, ranked)};
-  document.add(profile_breakdown(step, recorded, ranked));
-  document.add(Heading{"Collectives of the recorded step"});
-  add_trimmed_table(document, profile_collectives(step, recorded, ranked), most_collectives);
-  add_profile_notes(document, step, ranked);
+  const std::string summary = recorded_step_text(step, recorded);
+  const bool ranks = !purchase.ranking.empty();
+  Document document{"Training step, from a profile",
+                    ranks ? predict_verdict(answer) : Verdict{Tone::neutral, summary}};
+  if (ranks) {
+    std::vector<QuoteRow> rows = quote_rows(answer);
+    for (std::size_t rank = 0; rank < rows.size(); ++rank)
+      rows[rank].layout = "as recorded, " + counted(purchase.ranking[rank].prediction.job.gpus, "GPU");
+    add_quote_table(document, rows, purchase.terms);
+  }
+  add_finding_list(document, purchase.findings);
+  document.add(Heading{"The recorded step"});
+  if (ranks) document.add(Paragraph{summary});
+  add_trimmed_table(document, profile_collectives(step, recorded, purchase), most_collectives);
+  add_profile_notes(document, step, recorded, purchase);
   return document;
 }
 
 }  // namespace
 
-Report profile_report(const model::ProfiledStep& step, const analysis::ProfileRanking& ranked) {
-  return {.document = [&] { return profile_document(step, ranked); },
-          .json = [&] { return profile_json(step, ranked); },
-          .rows = "predictions"};
+Report profile_report(const model::ProfiledStep& step, const PredictAnswer& answer) {
+  return {.document = [&] { return profile_document(step, answer); },
+          .json = [&] { return profile_json(step, answer); },
+          .rows = "predictions",
+          .row_labels = {"system", "gpus"}};
 }
 
 }  // namespace busgauge::report

@@ -1,11 +1,11 @@
 #pragma once
 
-#include "analysis/ranking/profile_ranking.hpp"
-#include "report/report.hpp"
+#include "model/profile/profiled_step.hpp"
+#include "report/predict_report.hpp"
 
 namespace busgauge::report {
 
-// The answer of `predict --profile`. It refers to both arguments.
-Report profile_report(const model::ProfiledStep& step, const analysis::ProfileRanking& ranked);
+// predict's report, with the recorded step beside the systems. It refers to both arguments.
+Report profile_report(const model::ProfiledStep& step, const PredictAnswer& answer);
 
 }  // namespace busgauge::report

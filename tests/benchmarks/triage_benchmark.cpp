@@ -54,7 +54,7 @@ bool triage_folder(const std::string& folder) {
 
 bool replay_profile(const std::string& folder) {
   const model::ProfiledStep step(formats::read_profiler_traces({&folder, 1}).traces);
-  const analysis::ProfileRanking no_systems;
+  const report::PredictAnswer no_systems;
   benchmark::DoNotOptimize(report::render(report::profile_report(step, no_systems), {}));
   return std::abs(step.as_recorded().times.step / step.recorded_length() - 1) < 0.01;
 }

@@ -9,6 +9,7 @@
 #include <fstream>
 #include <functional>
 
+#include "analysis/ranking/profile_ranking.hpp"
 #include "cluster/catalog.hpp"
 #include "cluster/healthy_topology.hpp"
 #include "formats/job/job_files.hpp"
@@ -87,11 +88,12 @@ std::string as_fuzzed_file(const std::string& text) {
 }
 
 void predict_fuzzed(std::string_view text) {
-  static const std::array clusters{
+  static const std::vector clusters{
       model::modelled_cluster(cluster::usual_servers(cluster::catalog_gpu("h100-sxm"), 16))};
   const model::ProfiledStep step({formats::parse_profiler_trace(text, "input")});
-  const analysis::ProfileRanking ranked = analysis::rank_profile(step, clusters, {2, 16});
-  report::render(report::profile_report(step, ranked), {});
+  const report::PredictAnswer answer{.clusters = clusters,
+                                     .purchase = analysis::rank_profile(step, clusters, {{2, 16}})};
+  report::render(report::profile_report(step, answer), {});
 }
 
 // A job's files, one for each rank, with a row of tildes between them.

@@ -100,6 +100,36 @@ TEST_F(Profile, ReplicasAreAddedAndOtherGpusAreModelled) {
               HasSubstr("Modelled kernels"));
 }
 
+TEST_F(Profile, QuotesAreRankedAndPricedAsForAModel) {
+  scratch.write("trace.json", staged_ddp(2000).text());
+  scratch.write("fast.yaml", "name: Fast\ngpu: h200-sxm\ngpus_per_node: 8\nprice_per_hour: 100 EUR\n");
+  scratch.write("cheap.yaml", "name: Cheap\ngpu: a100-sxm\ngpus_per_node: 8\nprice_per_hour: 10 EUR\n");
+  const std::string predict = "busgauge predict --format json --system fast.yaml cheap.yaml ";
+  const Json answer =
+      scratch.shell(predict + "--profile trace.json --gpus 8 --step-tokens 1000 --tokens 4B").json();
+  const Json& fast = answer["predictions"][0];
+  EXPECT_EQ(fast["tokens_per_step"], 4000);
+  EXPECT_NEAR(fast["run_cost"], 1e6 * fast["step_s"].get<double>() / 3600 * 100, 1e-6);
+  EXPECT_EQ(fast["parameters"], nullptr);
+  EXPECT_EQ(answer["recommendations"][0]["system"], "Cheap");
+  const Json of_model = scratch.shell(predict + "--model 1B --strategy ddp").json()["predictions"][0];
+  ASSERT_TRUE(of_model.contains("step_s"));
+  for (const auto& member : of_model.items()) EXPECT_TRUE(fast.contains(member.key())) << member.key();
+  EXPECT_THAT(scratch.shell(predict + "--profile trace.json --tokens 1B").err,
+              HasSubstr("needs --step-tokens"));
+}
+
+TEST_F(Profile, AStepThatWaitsForLaunchesSaysSo) {
+  StagedTrace trace;
+  for (int kernel = 0; kernel < 10; ++kernel)
+    trace.kernel("gemm", 7, 1000 * kernel, 1000 * kernel + 5, 100, StagedTrace::main_thread);
+  trace.all_reduce(9010, 9105, 100, StagedTrace::main_thread, 1 << 20);
+  trace.host_event("user_annotation", "ProfilerStep#1", 0, 10'000);
+  const Json row = predicted(trace, 100);
+  EXPECT_EQ(row["bottleneck"], "launches");
+  EXPECT_LT(row["step_s_low"], 0.0073);
+}
+
 TEST_F(Profile, ATensorAxisDoesNotGrow) {
   StagedTrace trace;
   trace.kernel("gemm", 7, 0, 0, 100, StagedTrace::main_thread);

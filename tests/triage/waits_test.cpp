@@ -67,6 +67,25 @@ TEST(Dumps, AMissingOrDamagedDumpNeverBlamesAVictim) {
   }
 }
 
+TEST(Dumps, ARewrittenDumpIsReadOrNamedAsDamaged) {
+  const auto with_entry = [](const Json& number, const std::string& before) {
+    JobFiles files;
+    for (int rank = 0; rank < 4; ++rank) {
+      StagedDump staged;
+      staged.group("0", "default_pg", first_numbers(4)).call("0", "all_reduce", 8, "scheduled");
+      Json dump = staged.document();
+      if (rank == 2) dump["entries"][0]["collective_seq_id"] = number;
+      files[fmt::format("trace_{}.json", rank)] = (rank == 2 ? before : "") + dump.dump();
+    }
+    const Triaged result = triaged(files);
+    EXPECT_THAT(result.culprit_ranks, IsEmpty()) << result.text;
+    return result.dumps;
+  };
+  EXPECT_EQ(with_entry(1.0, ""), 4U);
+  EXPECT_EQ(with_entry("1", ""), 3U);
+  EXPECT_EQ(with_entry(1, "// rank 2\n"), 3U);
+}
+
 TEST(Dumps, AHostWithoutDumpsIsNotBlamedRankByRank) {
   JobFiles files = mesh_without(8, 2, {5});
   files.erase("trace_4");

@@ -1,29 +1,24 @@
 #pragma once
 
-// A profiled job on several systems, ranked.
+// A profiled job on several systems, ranked for a buyer.
 
-#include <span>
+#include <optional>
 #include <vector>
 
-#include "core/findings.hpp"
+#include "analysis/ranking/purchase.hpp"
 #include "model/profile/profiled_step.hpp"
 
 namespace busgauge::analysis {
 
-struct RankedProfile {
-  model::ProfilePrediction prediction;
-  const model::ClusterModel* cluster = nullptr;
-  double speedup = 1;  // in throughput over the recorded job, with the same batch on each replica
+struct ProfileRequest {
+  std::vector<int> gpus;              // empty: the job's own
+  std::optional<double> step_tokens;  // of the recorded step, on all GPUs
+  Terms terms;                        // tokens only beside `step_tokens`
 };
 
-struct ProfileRanking {
-  std::vector<RankedProfile> ranking;  // best first
-  std::vector<Finding> findings;       // what was left out
-};
-
-// On each number of GPUs, or else on the job's own. Throws InputError if there are systems and none can run
-// it.
-ProfileRanking rank_profile(const model::ProfiledStep& step, std::span<const model::ClusterModel> clusters,
-                            std::vector<int> gpus);
+// Without systems, the purchase has no comparison. Throws InputError if there are systems and none can run
+// the job.
+Purchase rank_profile(const model::ProfiledStep& step, std::vector<model::ClusterModel> clusters,
+                      const ProfileRequest& request = {});
 
 }  // namespace busgauge::analysis

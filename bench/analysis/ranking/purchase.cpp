@@ -114,7 +114,10 @@ Purchase rank_for_purchase(const model::JobRequest& request, std::vector<model::
   if (purchase.ranking.empty()) throw InputError("{}", obstacle);
   std::ranges::stable_sort(purchase.ranking, &model::Prediction::better_than, &RankedJob::prediction);
   find_bests(purchase, request);
-  for (QuoteComparison& comparison : purchase.comparisons) recommend(comparison, purchase, request);
+  const auto reprice = [&](const model::ClusterModel& changed, const model::Job& job, bool same_layout) {
+    return best_job_on(changed, same_layout ? pinned_to(job, request) : narrowed_to(job, request));
+  };
+  for (QuoteComparison& comparison : purchase.comparisons) recommend(comparison, purchase, reprice);
   add_purchase_notes(purchase, request, clusters);
   return purchase;
 }

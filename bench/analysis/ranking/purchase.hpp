@@ -2,6 +2,7 @@
 
 // The jobs of a request on several systems, ranked for a buyer.
 
+#include <functional>
 #include <optional>
 #include <string>
 #include <vector>
@@ -102,8 +103,14 @@ Purchase rank_for_purchase(const model::JobRequest& request, std::vector<model::
 void require_few_jobs(const model::JobRequest& request, std::size_t systems, double trials = 1);
 // Warns of a system whose measurements are not a GPU interconnect's.
 void note_kind_of_system(std::vector<Finding>& findings, const model::ClusterModel& cluster);
+// Warns of a system that was grown for the job, or whose GPU is unknown.
+void note_cluster(std::vector<Finding>& findings, const RankedJob& ranked,
+                  const model::ClusterModel& as_given);
+// The job on other hardware: in its own layout, or else in the best one there. Empty if it cannot run.
+using Repricer =
+    std::function<std::optional<RankedJob>(const model::ClusterModel&, const model::Job&, bool same_layout)>;
 // Fills in all but the offers' ranks.
-void recommend(QuoteComparison& comparison, const Purchase& purchase, const model::JobRequest& request);
+void recommend(QuoteComparison& comparison, const Purchase& purchase, const Repricer& reprice);
 // What a buyer should know beside the ranking: assumptions, tight fits and close calls.
 void add_purchase_notes(Purchase& purchase, const model::JobRequest& request,
                         const std::vector<model::ClusterModel>& clusters);

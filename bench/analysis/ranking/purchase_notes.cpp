@@ -101,6 +101,8 @@ void note_model(std::vector<Finding>& findings, const model::Job& job) {
   }
 }
 
+}  // namespace
+
 void note_cluster(std::vector<Finding>& findings, const RankedJob& ranked,
                   const model::ClusterModel& as_given) {
   const model::ClusterModel& cluster = *ranked.cluster;
@@ -116,8 +118,6 @@ void note_cluster(std::vector<Finding>& findings, const RankedJob& ranked,
   if (cluster.gpu()) return;
   note_once(findings, {Code::gpu_unknown, Severity::note, system, {{"untimed", !ranked.prediction.times}}});
 }
-
-}  // namespace
 
 void add_purchase_notes(Purchase& purchase, const model::JobRequest& request,
                         const std::vector<model::ClusterModel>& clusters) {

@@ -12,19 +12,6 @@
 namespace busgauge::analysis {
 namespace {
 
-// More nodes of the same kind, at the same price and power each.
-model::ClusterModel grown_to(int gpus, model::ClusterModel cluster) {
-  const int nodes = divide_up(gpus, cluster.spec().gpus_per_node);
-  if (cluster.modelled && !cluster.spec().network)
-    throw InputError("it has {} GPUs, and no network over which to add nodes", cluster.gpus());
-  const double growth = 1.0 * nodes / cluster.nodes();
-  if (cluster.price) cluster.price->amount *= growth;
-  if (cluster.price_per_hour) cluster.price_per_hour->amount *= growth;
-  if (cluster.power_w) *cluster.power_w *= growth;
-  cluster.topology.nodes.front().count = nodes;
-  return cluster;
-}
-
 // Visits each job that a request lists, before any search, and keeps the reasons of those that cannot run.
 class RequestWalk {
  public:
@@ -110,17 +97,19 @@ SystemJobs jobs_beating(std::optional<double> to_beat, const model::ClusterModel
 }  // namespace
 
 std::optional<double> RankedJob::tokens_per_s_per_price() const {
-  if (!prediction.times || !cluster->price) return std::nullopt;
+  if (!prediction.times || prediction.times->tokens_per_s == 0 || !cluster->price) return std::nullopt;
   return prediction.times->tokens_per_s / cluster->price->amount;
 }
 
 double RankedJob::speed() const {
+  if (profiled && !profiled->tokens_per_step) return profiled->speedup;
   return prediction.times && prediction.fits != false ? prediction.times->tokens_per_s : 0;
 }
 
 std::optional<Seconds> RankedJob::run_length(std::optional<double> tokens) const {
   if (!tokens || !prediction.times) return std::nullopt;
-  return prediction.times->step * std::ceil(*tokens / prediction.job.tokens_per_step());
+  const double each = profiled ? profiled->tokens_per_step.value() : prediction.job.tokens_per_step();
+  return prediction.times->step * std::ceil(*tokens / each);
 }
 
 bool RankedJob::preferred_to(const RankedJob& other) const {
@@ -179,6 +168,18 @@ model::ClusterModel sized_for(int gpus, const model::ClusterModel& cluster) {
   model::ClusterModel servers = model::modelled_cluster(cluster::usual_servers(cluster.spec().gpu, gpus));
   servers.bare_gpu = true;
   return servers;
+}
+
+model::ClusterModel grown_to(int gpus, model::ClusterModel cluster) {
+  const int nodes = divide_up(gpus, cluster.spec().gpus_per_node);
+  if (cluster.modelled && !cluster.spec().network)
+    throw InputError("it has {} GPUs, and no network over which to add nodes", cluster.gpus());
+  const double growth = 1.0 * nodes / cluster.nodes();
+  if (cluster.price) cluster.price->amount *= growth;
+  if (cluster.price_per_hour) cluster.price_per_hour->amount *= growth;
+  if (cluster.power_w) *cluster.power_w *= growth;
+  cluster.topology.nodes.front().count = nodes;
+  return cluster;
 }
 
 model::ClusterModel rebuilt_with(const NodeSpec& spec, model::ClusterModel cluster) {

@@ -113,8 +113,8 @@ std::vector<OtherValue> other_values_of(const NodeSpec& spec, int gpus) {
 
 class Recommender {
  public:
-  Recommender(QuoteComparison& comparison, const Purchase& purchase, const model::JobRequest& request)
-      : comparison_(comparison), purchase_(purchase), terms_(purchase.terms), request_(request) {
+  Recommender(QuoteComparison& comparison, const Purchase& purchase, const Repricer& reprice)
+      : comparison_(comparison), purchase_(purchase), terms_(purchase.terms), reprice_(reprice) {
     for (std::size_t offer = 0; offer < comparison.offers.size(); ++offer)
       bids_.push_back(
           {job_of(offer).cluster.get(), job_of(offer).speed(), job_of(offer).run_length(terms_.tokens)});
@@ -199,13 +199,13 @@ class Recommender {
       if (bids_[offer].speed == 0 || !cluster.modelled || cluster.has_measurements) continue;
       for (const OtherValue& other : other_values_of(cluster.spec(), job.gpus)) {
         const model::ClusterModel changed = rebuilt_with(other.spec, cluster);
-        const auto pick_with = [&](const model::JobRequest& asked) {
-          const std::optional<RankedJob> found = best_job_on(changed, asked);
+        const auto pick_with = [&](bool same_layout) {
+          const std::optional<RankedJob> found = reprice_(changed, job, same_layout);
           return found ? pick_if(offer, found->speed()) : comparison_.choice.pick;
         };
         // The same layout is quick to try, but another may make up for the change.
-        if (pick_with(pinned_to(job, request_)) == comparison_.choice.pick) continue;
-        if (const auto pick = pick_with(narrowed_to(job, request_)); pick != comparison_.choice.pick)
+        if (pick_with(true) == comparison_.choice.pick) continue;
+        if (const auto pick = pick_with(false); pick != comparison_.choice.pick)
           return Doubt{Doubt::Kind::assumed_value, pick, offer, other.value};
       }
     }
@@ -215,14 +215,14 @@ class Recommender {
   QuoteComparison& comparison_;
   const Purchase& purchase_;
   const Terms& terms_;
-  const model::JobRequest& request_;
+  const Repricer& reprice_;
   std::vector<Bid> bids_;
 };
 
 }  // namespace
 
-void recommend(QuoteComparison& comparison, const Purchase& purchase, const model::JobRequest& request) {
-  Recommender(comparison, purchase, request).run();
+void recommend(QuoteComparison& comparison, const Purchase& purchase, const Repricer& reprice) {
+  Recommender(comparison, purchase, reprice).run();
 }
 
 }  // namespace busgauge::analysis

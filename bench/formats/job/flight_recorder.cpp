@@ -101,8 +101,8 @@ void add_entry(std::vector<EntrySummary>& entries, PlainValue entry, std::size_t
   const bool p2p = name.starts_with("nccl:send") || name.starts_with("nccl:recv") ||
                    entry["is_p2p"].integer() != 0 || (closes_batch && entries.back().p2p);
   const PlainValue number = entry[p2p ? "p2p_seq_id" : "collective_seq_id"];
-  const EntrySummary summary{index, number.is_none() ? entry["seq_id"].integer() : number.integer(),
-                             state_of(entry), p2p};
+  const EntrySummary summary{index, number.integer(entry["seq_id"].integer(-1)), state_of(entry), p2p};
+  if (summary.number < 0) throw InputError("its entry {} has no sequence number", index);
   if (closes_batch && p2p) {
     static constexpr std::size_t largest_batch = 4096;
     const std::int64_t batch = entries.back().number;

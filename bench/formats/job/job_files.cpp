@@ -40,6 +40,9 @@ JobFileKind job_file_kind(std::string_view start) {
             name_list("\"entries\"", "\"pg_config\"", "\"communicators\"", "\"event\": \"PEER_"), has_key))
       return JobFileKind::json;
   }
+  // A dump with text before it must count as damaged, and not as missing.
+  if (has_key("\"entries\"") && (has_key("\"pg_config\"") || has_key("\"collective_seq_id\"")))
+    return JobFileKind::json;
   // A log on a shared disk may have runs of NULs, where a host wrote nothing.
   const auto controls = std::ranges::count_if(start, [](char c) { return c > 0 && c < '\a'; });
   return controls > 8 ? JobFileKind::other : JobFileKind::log;

@@ -3,6 +3,7 @@
 #include <simdjson.h>
 
 #include <algorithm>
+#include <cmath>
 
 #include "core/error.hpp"
 
@@ -211,6 +212,9 @@ class Unpickler {
 PlainNode plain_node_of(simdjson::dom::element element, PlainDocument& document) {
   if (element.is_string()) return text_node(element.get_string().value_unsafe());
   if (element.is_int64()) return integer_node(element.get_int64().value_unsafe());
+  // Tools such as jq write large whole numbers with an exponent.
+  if (element.is_double() && std::abs(element.get_double().value_unsafe()) < 9e18)
+    return integer_node(static_cast<std::int64_t>(element.get_double().value_unsafe()));
   if (element.is_bool()) return integer_node(element.get_bool().value_unsafe() ? 1 : 0);
   if (!element.is_array() && !element.is_object()) return {};
 

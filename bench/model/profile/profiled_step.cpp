@@ -107,6 +107,7 @@ Seconds ProfiledStep::unpriced_time() const {
 ProfiledTimes ProfiledStep::play(const std::vector<TaskCost>& costs) const {
   const Stage& stage = graph_.stage;
   const StageRun run = simulate(stage, costs);
+  if (run.length <= Seconds{}) throw InputError("the traced step takes no time");
   std::vector<TaskCost> without_cpu = costs;
   for (std::size_t index = 0; index < costs.size(); ++index) {
     if (stage.tasks[index].stream == traced_cpu_stream) without_cpu[index] = {};
@@ -206,11 +207,7 @@ ProfilePrediction ProfiledStep::predict(const ClusterModel& cluster, int gpus) c
     }
   }
   const auto busiest = std::ranges::max_element(links, {}, [](const auto& link) { return link.second; });
-  return {play(costs),
-          cluster.name(),
-          gpus,
-          basis,
-          scaled ? Basis::modelled : Basis::measured,
+  return {play(costs), basis, scaled ? Basis::modelled : Basis::measured,
           std::string(busiest == links.end() ? "" : busiest->first)};
 }
 

@@ -28,8 +28,6 @@ struct ProfiledTimes {
 };
 
 struct ProfilePrediction : ProfiledTimes {
-  std::string system;
-  int gpus = 0;
   Basis basis = Basis::measured;  // of the collectives' times
   Basis compute_basis = Basis::measured;
   std::string limited_by;
