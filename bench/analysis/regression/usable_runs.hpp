@@ -37,7 +37,7 @@ std::size_t drop_before_acceptance(std::vector<Item>& items, RunOf run_of) {
 class ShapeMismatch : public InputError {
  public:
   explicit ShapeMismatch(Statement how)
-      : InputError("cannot compare runs of different shapes"), difference(std::move(how)) {}
+      : InputError("cannot compare runs that measured different things"), difference(std::move(how)) {}
 
   Statement difference;
 };
