@@ -49,13 +49,31 @@ std::string caller_of(PlainValue frames) {
   return "";
 }
 
+Seconds recorded_time(PlainValue nanoseconds) {
+  return Seconds(static_cast<double>(nanoseconds.integer()) / 1e9);
+}
+
+// 0 if the entry does not say.
+Seconds deadline_of(PlainValue entry) {
+  const Seconds timeout(static_cast<double>(entry["timeout_ms"].integer()) / 1e3);
+  return timeout > Seconds{} ? recorded_time(entry["time_created_ns"]) + timeout : Seconds{};
+}
+
+bool outlasted_timeout(PlainValue entry) {
+  const Seconds deadline = deadline_of(entry);
+  return deadline > Seconds{} && recorded_time(entry["time_discovered_completed_ns"]) >= deadline;
+}
+
 CallState state_of(PlainValue entry) {
   const std::string_view state = entry["state"].text();
   const bool retired = entry["retired"].integer(1) != 0;
   // Gloo has no CUDA events, so its calls never leave the first state.
   if (retired && entry["profiling_name"].text().starts_with("gloo:")) return CallState::retired;
-  if (state == "completed") return retired ? CallState::retired : CallState::completed;
-  return state == "started" ? CallState::started : CallState::scheduled;
+  if (state != "completed") return state == "started" ? CallState::started : CallState::scheduled;
+  if (retired) return CallState::retired;
+  // A dump comes some time after the timeout. What has completed only since then was stuck when it mattered.
+  if (!outlasted_timeout(entry)) return CallState::completed;
+  return entry["time_discovered_started_ns"].integer() != 0 ? CallState::started : CallState::scheduled;
 }
 
 // "[0, 1, 2]". Some versions leave the default group's list empty.
@@ -83,8 +101,8 @@ void add_entry(std::vector<EntrySummary>& entries, PlainValue entry, std::size_t
   const bool p2p = name.starts_with("nccl:send") || name.starts_with("nccl:recv") ||
                    entry["is_p2p"].integer() != 0 || (closes_batch && entries.back().p2p);
   const PlainValue number = entry[p2p ? "p2p_seq_id" : "collective_seq_id"];
-  const EntrySummary summary{index, number.is_none() ? entry["seq_id"].integer() : number.integer(),
-                             state_of(entry), p2p};
+  const EntrySummary summary{index, number.integer(entry["seq_id"].integer(-1)), state_of(entry), p2p};
+  if (summary.number < 0) throw InputError("its entry {} has no sequence number", index);
   if (closes_batch && p2p) {
     static constexpr std::size_t largest_batch = 4096;
     const std::int64_t batch = entries.back().number;
@@ -209,6 +227,10 @@ RecorderDump read_recorder_dump(PlainValue document) {
     const std::size_t place = place_of(group.is_list() ? group.at(0) : group, group.at(1));
     add_entry(summaries[place], entry, index);
     dump.records_starts = dump.records_starts || entry["time_discovered_started_ns"].integer() != 0;
+  }
+  if (entries.size() > 0) {
+    dump.began = recorded_time(entries.at(0)["time_created_ns"]);
+    dump.over_by = deadline_of(entries.at(entries.size() - 1));
   }
   const std::size_t share = std::max<std::size_t>(4, most_calls_kept / (2 * dump.groups.size() + 1));
   for (std::size_t place = 0; place < dump.groups.size(); ++place)
