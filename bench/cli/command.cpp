@@ -35,9 +35,11 @@ std::vector<std::string> Arguments::many(std::string_view name) const {
 }
 
 report::RenderOptions Arguments::render_options() const {
+  // mpirun gives each rank a terminal, also when its own output goes to a file.
+  const bool terminal = ::isatty(STDOUT_FILENO) == 1 && !environment_variable("OMPI_COMM_WORLD_RANK");
   return {.format = parse_name<report::Format>(one("--format").value_or("table"), "format"),
           .command = command_,
-          .colour = ::isatty(STDOUT_FILENO) == 1 && environment_variable("NO_COLOR").value_or("").empty() &&
+          .colour = terminal && environment_variable("NO_COLOR").value_or("").empty() &&
                     environment_variable("TERM") != "dumb"};
 }
 

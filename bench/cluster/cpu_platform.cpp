@@ -44,7 +44,9 @@ bool starts_as_model(std::string_view word, std::string_view model) {
 }  // namespace
 
 std::optional<CpuPlatform> cpu_platform(std::string_view name) {
-  const std::vector<std::string> given = product_words(name);
+  std::vector<std::string> given = product_words(name);
+  std::erase_if(given,
+                [](const std::string& word) { return word == "r" || word == "tm"; });  // lscpu's "Xeon(R)"
   for (const CpuSeries& series : cpu_series) {
     const auto brand = std::ranges::find(given, series.brand);
     const auto names_series = [&](const std::string& word) {

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <map>
 #include <set>
+#include <tuple>
 
 #include "cluster/catalog.hpp"
 
@@ -104,12 +105,19 @@ void discover_network(const Node& node, NodeSpec& spec) {
   }
   if (spec.gpu.integrated) spec.network.emplace();  // a DGX Spark's NIC is built in
   if (usable.empty()) return;
-  // The best kind is for collectives; the rest are for storage and management.
+  // The kind of NIC that carries most in all is for collectives; the rest are for storage and management.
+  // Where a file does not give a NIC's link layer, it may well have RDMA.
+  const auto kind_of = [&](int nic) {
+    return std::pair(node.nics[nic].link_layer != LinkLayer::ethernet,
+                     node.nics[nic].rate.value_or(Bandwidth{}));
+  };
   const auto worth = [&](int nic) {
-    return std::pair(is_rdma(node.nics[nic].link_layer), node.nics[nic].rate);
+    const auto [rdma, rate] = kind_of(nic);
+    const auto alike = rdma ? std::ranges::count(usable, kind_of(nic), kind_of) : 1;
+    return std::tuple(rdma, rate * static_cast<double>(alike), rate, is_rdma(node.nics[nic].link_layer));
   };
   const int best = *std::ranges::max_element(usable, {}, worth);
-  std::erase_if(usable, [&](int nic) { return worth(nic) != worth(best); });
+  std::erase_if(usable, [&](int nic) { return kind_of(nic) != kind_of(best); });
   // So are those that share no switch with a GPU, where others do.
   const auto is_far = [&](int nic) {
     return std::ranges::none_of(node.gpus, [&](const Gpu& gpu) {
@@ -117,7 +125,7 @@ void discover_network(const Node& node, NodeSpec& spec) {
     });
   };
   if (!std::ranges::all_of(usable, is_far)) std::erase_if(usable, is_far);
-  const Nic& nic = node.nics[best];
+  const Nic& nic = node.nics[std::ranges::count(usable, best) > 0 ? best : usable.front()];
   Network& network = spec.network.emplace();
   discover(spec, SpecKey::network_gbps, network.gbps, nic.rate.value_or(Bandwidth{}).gbps());
   // NCCL sends TCP over one interface, and a DGX Spark shows each port as two devices.

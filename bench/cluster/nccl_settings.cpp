@@ -64,7 +64,7 @@ constexpr auto per_host_settings =
 
 SettingRule rule_for(std::string_view name, std::string_view value) {
   const auto found = std::ranges::find_if(setting_rules, [&](const SettingRule& rule) {
-    if (rule.name != name || value.empty()) return false;
+    if (rule.name != name || value.empty() || value == varying_value) return false;
     if (rule.only_if != nullptr) return rule.only_if(value);
     return rule.values.empty() ? value != "0" : find_name(value, split(rule.values, ',')).has_value();
   });

@@ -13,6 +13,9 @@
 
 namespace busgauge::cluster {
 
+// Recorded for a setting that differs between the launches of one log.
+inline constexpr std::string_view varying_value = "(varies)";
+
 using SpeedSettings = std::map<std::string, std::string>;
 
 struct NcclSetting {

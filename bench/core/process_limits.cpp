@@ -40,12 +40,17 @@ Bytes available_host_memory() {
   available *= kib;
 
   // A limit may sit on any cgroup above this one: Slurm puts it on the job.
-  std::string own;
-  std::getline(std::ifstream("/proc/self/cgroup"), own);
-  for (own = own.starts_with("0::") ? own.substr(3) : "/"; !own.empty(); own.resize(own.rfind('/'))) {
-    Bytes limit = 0;
-    if (std::ifstream("/sys/fs/cgroup" + own + "/memory.max") >> limit)
-      available = std::min(available, limit);
+  const auto limit_by = [&](const std::string& root, std::string own, const std::string& file) {
+    for (; own.starts_with('/'); own.resize(own.rfind('/'))) {
+      if (Bytes limit = 0; std::ifstream(root + own + file) >> limit) available = std::min(available, limit);
+    }
+    if (Bytes limit = 0; std::ifstream(root + file) >> limit) available = std::min(available, limit);
+  };
+  std::ifstream cgroups("/proc/self/cgroup");
+  for (std::string line; std::getline(cgroups, line);) {
+    if (line.starts_with("0::")) limit_by("/sys/fs/cgroup", line.substr(3), "/memory.max");
+    if (const auto own = text_after(line, ":memory:"))
+      limit_by("/sys/fs/cgroup/memory", std::string(*own), "/memory.limit_in_bytes");
   }
   return available;
 }

@@ -97,8 +97,11 @@ std::vector<FileOutcome> read_in_parallel(std::span<const std::filesystem::path>
   return outcomes;
 }
 
+// A launch that failed counts too.
 bool holds_measurements(const std::filesystem::path& path) {
-  return outcome_of_reading(path, {}).state == FileState::read;
+  std::error_code unreadable;
+  return std::filesystem::file_size(path, unreadable) > 0 &&
+         outcome_of_reading(path, {}).state != FileState::unknown_format;
 }
 
 // Logs get pasted into notes, and some launchers send them to standard error.
@@ -106,7 +109,8 @@ bool is_measurement_file(const std::filesystem::directory_entry& entry) {
   const std::filesystem::path& path = entry.path();
   std::error_code broken_link;
   if (path.filename().native().starts_with('.') || !entry.is_regular_file(broken_link)) return false;
-  if (path.extension() == ".md" || path.extension() == ".err") return holds_measurements(path);
+  if (path.extension() == ".md") return outcome_of_reading(path, {}).state == FileState::read;
+  if (path.extension() == ".err") return holds_measurements(path);
   return !find_name(path.extension().native(), other_extensions);
 }
 

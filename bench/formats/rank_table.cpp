@@ -75,8 +75,10 @@ std::vector<int> RankTable::add_listed(const std::vector<LoggedDevice>& devices)
     // NCCL refuses two ranks on one GPU unless it is told not to, so sharing needs proof.
     const bool unproven = ambiguous.contains(listed.host) && !contains(listed.bus_id, ":");
     const int repeat = unproven ? equal_lines[{node, listed.index, listed.bus_id}]++ : 0;
+    // A whole bus id names one GPU, whose index may change with CUDA_VISIBLE_DEVICES from launch to launch.
+    const int index = contains(listed.bus_id, ":") ? 0 : listed.index;
     const int gpu =
-        gpus_by_device_.try_emplace({node, listed.index, listed.bus_id, repeat}, gpus.size()).first->second;
+        gpus_by_device_.try_emplace({node, index, listed.bus_id, repeat}, gpus.size()).first->second;
     if (gpu == std::ssize(gpus)) gpus.push_back({.name = listed.name, .bus_id = listed.bus_id});
 
     const int turn = turns[{node, gpu}]++;

@@ -155,9 +155,22 @@ TEST(Minimums, HoldAHostThatWasMeasuredAtOneSizeAgainstTheSweptOnes) {
 
 TEST(Coverage, MoreHostsDoNotMakeUpForFewerGpusOnEach) {
   busgauge::Run run = run_on_nodes(4, 4);
-  add_modelled_curve(run, system_of("gpu: h200-sxm, nodes: 4, gpus_per_node: 4"), Scope::world, first_numbers(16), 1);
-  const analysis::Conclusion conclusion = conclusion_on(run, {.system = system_of("gpu: h200-sxm, nodes: 2")});
+  add_modelled_curve(run, system_of("gpu: h200-sxm, nodes: 4, gpus_per_node: 4"), Scope::world,
+                     first_numbers(16), 1);
+  const analysis::Conclusion conclusion =
+      conclusion_on(run, {.system = system_of("gpu: h200-sxm, nodes: 2")});
   EXPECT_THAT(mapped(conclusion.findings, &Finding::code), testing::Contains(Code::system_partly_tested));
+}
+
+TEST(PassMarks, OneFastStorageNicDoesNotStandForTheFabric) {
+  busgauge::Run run = run_of_hgx_hosts(2);
+  for (Node& node : run.topology.nodes) {
+    const Nic compute = node.nics.front();
+    node.nics.push_back(
+        {.name = "storage", .link_layer = compute.link_layer, .rate = compute.rate.value() * 2});
+  }
+  add_modelled_curve(run, system_of("gpu: h200-sxm, nodes: 2"), Scope::world, first_numbers(16), 0.3);
+  EXPECT_EQ(conclusion_on(run).verdict, Verdict::fail);
 }
 
 TEST(HostVerdicts, AHarmlessDipHidesNoCollapse) {
@@ -172,7 +185,8 @@ TEST(HostVerdicts, AHarmlessDipHidesNoCollapse) {
 
 TEST(HostVerdicts, EveryHostWithALostLinkFailsThoughTheFileRecordsNoFault) {
   busgauge::Run run = run_of_hgx_hosts(40);
-  for (std::size_t i = 0; i < 20; ++i) run.topology.nodes[i].gpus[i % 8].nvlinks = 1 + static_cast<int>(i) % 17;
+  for (std::size_t i = 0; i < 20; ++i)
+    run.topology.nodes[i].gpus[i % 8].nvlinks = 1 + static_cast<int>(i) % 17;
   EXPECT_EQ(std::ranges::count(host_verdicts(conclusion_on(run)), Verdict::fail), 20);
 }
 

@@ -152,7 +152,8 @@ TEST(Switches, AQuoteMayAllowMoreOversubscriptionThanIsUsual) {
   const busgauge::Run run = run_of_case({.leaves = leaves_of(3, 12), .oversubscription = 6}, 1);
   for (const int quoted : {4, 6}) {
     const std::string quote = fmt::format(
-        "{{gpu: h200-sxm, gpus_per_node: 1, nodes: 36, network: {{gbps: 400, oversubscription: {}}}}}", quoted);
+        "{{gpu: h200-sxm, gpus_per_node: 1, nodes: 36, network: {{gbps: 400, oversubscription: {}}}}}",
+        quoted);
     std::vector<Finding> findings = run.findings;
     analysis::allow_quoted_oversubscription(findings, formats::parse_system_file(quote, "a").topology);
     EXPECT_EQ(has_fault(findings), quoted < 6);

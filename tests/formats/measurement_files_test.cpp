@@ -68,6 +68,19 @@ TEST(MeasurementFolders, StrayFilesArePassedOverUnlessNamed) {
               HasSubstr("the log says \"srun: error"));
 }
 
+TEST(MeasurementFolders, AFailedLaunchCountsOnStandardErrorAndInASubfolder) {
+  const test::Scratch scratch;
+  const std::array folder{scratch.path().string()};
+  const std::string dead = "# nThread 1 nGpus 8\n# Using devices\n";
+  scratch.write("a.jsonl", sample_file("tests/data/results/version-1.jsonl"));
+  scratch.write("a.err", "");
+  std::filesystem::create_directory(scratch.path() / "more");
+  scratch.write("more/b.log", dead);
+  EXPECT_EQ(formats::read_files_and_folders(folder).at(0).findings.back().code, Code::folder_not_read);
+  scratch.write("b.err", dead);
+  EXPECT_EQ(formats::expand_folders(folder).size(), 2);
+}
+
 TEST(MeasurementFolders, ADeadLaunchIsARunAndADamagedFileIsNot) {
   const test::Scratch scratch;
   scratch.write("1", "");

@@ -79,6 +79,7 @@ TEST(SystemFile, ReadsValuesAsAQuotePrintsThem) {
       {"pcie: {cpu: 2x AMD EPYC 7H12}", "generation: 4, lanes: 16, sockets: 2, cpu: amd"},
       {"pcie: {cpu: EPYC 9575F, numa_per_socket: NPS4}", "memory_gbs: 576, numa_per_socket: 4}"},
       {"pcie: {cpu: Xeon Gold 6248R}", "generation: 3"},
+      {"pcie: {cpu: Intel(R) Xeon(R) Gold 6248 CPU @ 2.50GHz}", "generation: 3"},
       {"pcie: {cpu: Xeon Gold 6248R, generation: 4}", "generation: 4"},
       {"pcie: {cpu: AMD Ryzen Threadripper PRO 7955WX}", "memory_gbs: 332.8}"},
       {"pcie: {cpu: Ryzen 9 7950X}", "memory_gbs: 83.2}"},

@@ -220,7 +220,10 @@ int gpus_tested(const Run& run, const Grading& grading, const ClusterTopology& s
   for (const TierGrade& tier : grading.tiers) {
     const Group& group = run.groups[tier.group];
     // More hosts do not make up for fewer GPUs on each.
-    const int hosts = std::max(static_cast<int>(run.hosts_of(group).size()), system.node_count());
+    std::set<int> nodes;
+    for (const int rank : group.members)
+      nodes.insert(rank < std::ssize(run.ranks) ? run.ranks[rank].node : 0);
+    const int hosts = std::max(static_cast<int>(nodes.size()), system.node_count());
     most = std::max(most, static_cast<int>(std::int64_t{group.size()} * system.node_count() / hosts));
   }
   return most;

@@ -235,7 +235,8 @@ std::vector<Finding> counter_findings(const Run& run) {
     std::vector<std::string> hosts;
     for (std::size_t i = most_devices_listed; i < count && findings[i].severity == worst; ++i)
       append(hosts, hosts_concerned(findings[i]));
-    const auto named = mapped(sorted_distinct(std::move(hosts)), [](const std::string& host) { return HostName{host}; });
+    const auto named =
+        mapped(sorted_distinct(std::move(hosts)), [](const std::string& host) { return HostName{host}; });
     findings.resize(most_devices_listed);
     findings.push_back({Code::more_degraded_devices,
                         worst,

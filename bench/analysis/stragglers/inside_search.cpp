@@ -138,7 +138,10 @@ class HostSearch {
     if (over_nvlink(group)) bridges = {&slow};
     if (bridges.empty() || bridges.size() > retests_of_a_suspect * group.members.size() / 2) {
       accuse(group.members, Code::slow_group, Subject::of_group(group.name),
-             {{"scope", group.scope}, {"group", GroupName{group.name}}, {"shortfall", shortfall_of(slow)}, {"faulty_hosts", HostName{host_.name}}});
+             {{"scope", group.scope},
+              {"group", GroupName{group.name}},
+              {"shortfall", shortfall_of(slow)},
+              {"faulty_hosts", HostName{host_.name}}});
       return;
     }
     for (const GroupRate* bridge : bridges) {

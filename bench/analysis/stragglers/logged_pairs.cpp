@@ -23,7 +23,8 @@ struct LoggedPair {
 };
 
 // GPU model, ranks, settings, versions, operation and size.
-using LaunchKind = std::tuple<std::string, int, decltype(Run::settings), decltype(Run::versions), Operation, Bytes>;
+using LaunchKind =
+    std::tuple<std::string, int, decltype(Run::settings), decltype(Run::versions), Operation, Bytes>;
 
 std::map<LaunchKind, std::vector<LoggedPair>> logged_pairs_by_kind(std::span<const Run> runs) {
   std::map<LaunchKind, std::vector<LoggedPair>> kinds;
@@ -34,8 +35,8 @@ std::map<LaunchKind, std::vector<LoggedPair>> logged_pairs_by_kind(std::span<con
       const Point& point = curve.largest();
       std::set<std::string> hosts = run.hosts_of(group);
       if (hosts.size() != 2 || group.concurrent) continue;
-      kinds[{run.topology.nodes.front().gpus.front().name, group.size(), run.settings, run.versions, point.operation,
-             point.bytes}]
+      kinds[{run.topology.nodes.front().gpus.front().name, group.size(), run.settings, run.versions,
+             point.operation, point.bytes}]
           .push_back({std::move(hosts), point});
     }
   }

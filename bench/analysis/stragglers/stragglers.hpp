@@ -35,8 +35,8 @@ std::vector<Finding> find_stragglers(const Run& run, const StragglerLimits& limi
 // A fault if the run found the leaves more oversubscribed than a system that describes its leaves allows.
 std::vector<Finding> quoted_uplink_findings(const Run& run, const ClusterTopology& system);
 
-// A run fails leaves that are oversubscribed beyond the usual designs. Where the quote has that ratio, the fault
-// becomes a warning.
+// A run fails leaves that are oversubscribed beyond the usual designs. Where the quote has that ratio, the
+// fault becomes a warning.
 void allow_quoted_oversubscription(std::span<Finding> findings, const ClusterTopology& system);
 
 }  // namespace busgauge::analysis

@@ -75,7 +75,8 @@ std::vector<Curve> curves_held(const MinimumBusbw& minimum, const Run& run,
   std::erase_if(sweeps, [](const Curve& curve) { return curve.points.size() == 1; });
   std::erase_if(curves, [&](const Curve& curve) {
     return curve.points.size() == 1 && run.bus_bandwidth_of(curve.largest()) < minimum.rate &&
-           std::ranges::any_of(sweeps, [&](const Curve& sweep) { return would_meet(minimum, run, curve, sweep); });
+           std::ranges::any_of(sweeps,
+                               [&](const Curve& sweep) { return would_meet(minimum, run, curve, sweep); });
   });
   return curves;
 }

@@ -85,7 +85,8 @@ class RunJudge {
       check_burn_in(runs_[i]);
       add_findings(runs_[i], idle_gpu_findings(runs_[i]));
       add_findings(runs_[i], sample_findings(runs_[i]));
-      if (requirements_.system) tested = std::max(tested, gpus_tested(runs_[i], *gradings[i], *requirements_.system));
+      if (requirements_.system)
+        tested = std::max(tested, gpus_tested(runs_[i], *gradings[i], *requirements_.system));
     }
     if (const auto gap =
             requirements_.system ? coverage_finding(tested, *requirements_.system) : std::nullopt)
@@ -238,8 +239,7 @@ class RunJudge {
       for (const auto& readings : {comparison.first_pass(span), comparison.retests(span)}) {
         for (const GroupRate* reading : readings) {
           if (reading->pace == Pace::unjudged) continue;
-          add_check(conclusion_.checks,
-                    checked(CheckKind::peers, reading->slow() && faulted));
+          add_check(conclusion_.checks, checked(CheckKind::peers, reading->slow() && faulted));
           if (reading->normal()) note_hosts(run, *reading->group, true);
         }
       }
@@ -276,13 +276,16 @@ class RunJudge {
   // Hosts that are all slow agree with each other, so peers alone pass nothing. The widest group must have
   // met a mark or a minimum, unless the user's minimums say what else matters and leave out no host.
   std::optional<Statement> speed_doubt() const {
-    const auto met_any = [](const auto& host) {
-      return std::ranges::any_of(host.second, [](const auto& links) { return links.second; });
+    const bool by_minimums = !requirements_.minimums.empty() && !requirements_.system;
+    const auto is_left_out = [&](const std::string& host) {
+      const auto links = host_links_.find(host);
+      return links != host_links_.end() &&
+             std::ranges::none_of(links->second, &HostLinks::value_type::second);
     };
-    if (!requirements_.minimums.empty() && !requirements_.system && std::ranges::all_of(host_links_, met_any))
-      return std::nullopt;
     for (const auto& [ranks, whole] : whole_jobs_) {
-      if (!whole.met_minimum && (!whole.passed || whole.under_mark)) return whole.doubt;
+      if (by_minimums ? std::ranges::any_of(ranks.second, is_left_out)
+                      : !whole.met_minimum && (!whole.passed || whole.under_mark))
+        return whole.doubt;
     }
     return std::nullopt;
   }

@@ -10,6 +10,7 @@
 #include <string_view>
 #include <utility>
 
+#include "cluster/nccl_settings.hpp"
 #include "core/error.hpp"
 #include "core/lists.hpp"
 #include "core/nccl_log.hpp"
@@ -39,7 +40,7 @@ std::optional<std::string_view> text_after(std::string_view line, std::string_vi
 void note_logged_setting(std::string_view name, std::string_view value, NcclTestsLog& log) {
   if (log.settings.size() == most_logged_settings || !is_speed_setting(name, value)) return;
   const auto [setting, is_new] = log.settings.emplace(name, value);
-  if (!is_new && setting->second != value) setting->second = "(varies)";
+  if (!is_new && setting->second != value) setting->second = cluster::varying_value;
 }
 
 // Where "NCCL INFO", "NCCL WARN" or the like starts on the line; npos if nowhere.
@@ -47,7 +48,7 @@ std::size_t find_debug_mark(std::string_view line) {
   static constexpr std::string_view library = "NCCL ";
   for (std::size_t at = line.find(library); at != std::string_view::npos; at = line.find(library, at + 1)) {
     const std::string_view level = line.substr(at + library.size());
-    for (const std::string_view known : {"INFO", "WARN", "TRACE", "CALL", "version "}) {
+    for (const std::string_view known : {"INFO", "WARN", "ATTN", "TRACE", "CALL", "version "}) {
       if (level.starts_with(known)) return at;
     }
   }

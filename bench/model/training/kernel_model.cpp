@@ -46,8 +46,8 @@ double sm_cycles_of(const GpuSpec& gpu) {
 }
 
 // Of the datasheet's rate, in a long run. Power sets it, except on GeForce cards, whose rate is capped far
-// below their power limit and whose clocks pass the datasheet's. The shares of Ampere and of Hopper's modules are
-// nine tenths of the best in stas00/ml-engineering, and the others are fitted to published steps.
+// below their power limit and whose clocks pass the datasheet's. The shares of Ampere and of Hopper's modules
+// are nine tenths of the best in stas00/ml-engineering, and the others are fitted to published steps.
 double sustained_gemm_share(const GpuSpec& gpu) {
   const bool blackwell = gpu.architecture == Architecture::blackwell;
   if (!gpu.p2p && !gpu.integrated) return blackwell ? 1.08 : 0.97;
