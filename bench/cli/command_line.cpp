@@ -27,7 +27,7 @@ std::string_view without_dashes(std::string_view option) {
 std::string advice_for_command(const std::string& word, std::span<const Command> commands) {
   std::error_code no_file;
   if (word.ends_with("_perf"))
-    return "nccl-tests' programs are links of their own, in libexec/busgauge/nccl-tests";
+    return "nccl-tests' programs are files of their own, in libexec/busgauge/nccl-tests";
   if (find_name(without_dashes(word), name_list("v", "version"))) return "did you mean '--version'?";
   if (std::filesystem::is_regular_file(word, no_file)) return fmt::format("did you mean 'show {}'?", word);
   std::vector<std::string_view> names;

@@ -53,7 +53,7 @@ std::vector<model::ExpectedGroup> groups_asked_for(const Arguments& arguments,
 ExitStatus run_expect(const Arguments& arguments) {
   const auto sizes = parse_sizes(arguments.one("--sizes").value_or("1K:1G:4"), "--sizes");
   const auto named = arguments.one("--collectives");
-  const auto collectives = named ? parse_names(*named, formats::parse_collective)
+  const auto collectives = named ? formats::parse_collectives(*named)
                                  : std::vector(main_collectives.begin(), main_collectives.end());
   std::vector<model::Expectation> expectations;
   report::HostAliases aliases = arguments.host_aliases();

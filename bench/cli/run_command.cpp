@@ -11,8 +11,7 @@ namespace {
 
 std::vector<Operation> read_operations(const Arguments& arguments) {
   std::vector<Collective> collectives(main_collectives.begin(), main_collectives.end());
-  if (const auto list = arguments.one("--collectives"))
-    collectives = parse_names(*list, formats::parse_collective);
+  if (const auto list = arguments.one("--collectives")) collectives = formats::parse_collectives(*list);
   const auto types = parse_names(arguments.one("--dtype").value_or("fp32"), formats::parse_data_type);
   const auto reductions = parse_names<Reduction>(arguments.one("--op").value_or("sum"), "reduction");
 
@@ -94,7 +93,7 @@ Command describe_run() {
              "What to measure",
              {{"--collectives", "LIST",
                "Default: all_reduce,all_gather,reduce_scatter. Also all_to_all, broadcast, reduce, sendrecv, "
-               "or all"},
+               "or all of these; and gather, scatter, hypercube, all_to_all_v, bisection"},
               {"--sizes", "SIZES",
                "A range such as 8:1G (doubling) or 8:1G:4, or a list such as 1M,25M. Default: from 8 bytes "
                "until the bandwidth levels off"},

@@ -318,8 +318,6 @@ GroupShape shape_of(MeshAxis axis, int ranks_per_node) {
 Round split_groups(const Placement& placement, const std::function<std::uint64_t(int rank)>& colour) {
   std::vector<Group> groups;
   for (auto& [key, members] : ranks_by(placement, colour)) {
-    if (members.size() < 2)
-      throw InputError("rank {} is alone in its group, and one rank has no bandwidth", members[0]);
     const bool whole = std::ssize(members) == placement.rank_count();
     groups.push_back({.name = whole ? "world" : fmt::format("group {}", key), .members = std::move(members)});
   }

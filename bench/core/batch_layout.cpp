@@ -1,5 +1,7 @@
 #include "core/batch_layout.hpp"
 
+#include <utility>
+
 namespace busgauge {
 namespace {
 
@@ -58,38 +60,76 @@ Recipe float_recipe(Lanes lanes, Reduction reduction) {
   }
 }
 
-Recipe recipe_for(const Operation& operation) {
+// A single rank gets its own input back, scaled if the reduction scales.
+Form result_of_one_rank(Form input, Lanes lanes, Reduction reduction) {
+  static_assert(mulsum_factor == 2);
+  if (reduction != Reduction::mulsum) return input;
+  if (!lanes.is_float()) return {input.mask, 2 * input.base, input.shift + 1};
+  return {input.mask, input.base + (std::uint64_t{1} << lanes.mantissa_bits)};
+}
+
+Recipe recipe_for(const Operation& operation, int ranks) {
   if (!traits_of(operation.collective).reduces) {
     const Form random{~std::uint64_t{1}};  // one clear bit tells even a single byte from poison
     return {random, random, random, random};
   }
   const Lanes lanes = lanes_of(operation.type);
   Recipe recipe = (lanes.is_float() ? float_recipe : integer_recipe)(lanes, operation.reduction);
+  if (ranks == 1) recipe.result = result_of_one_rank(recipe.first, lanes, operation.reduction);
   for (Form* form : {&recipe.first, &recipe.second, &recipe.other, &recipe.result}) {
     *form = {lanes.repeated(form->mask), lanes.repeated(form->base), form->shift};
   }
   return recipe;
 }
 
+// How many places round the group sendrecv and bisection move a buffer.
+int shift_of(Collective collective, int ranks) { return collective == Collective::bisection ? ranks / 2 : 1; }
+
+// Chunks lie in the order of their peers. Each rank's output is numbered as one run, and the inputs follow.
+void number_uneven_regions(BatchLayout& layout, const Batch& batch, int rank, int ranks) {
+  const auto vectors = [&](int from, int to) {
+    return batch.traffic.between(from, to, ranks, batch.bytes) / sizeof(Vector);
+  };
+  const std::uint64_t whole = layout.output.stride;
+  layout.output.piece_bytes = batch.traffic.received_by(rank, ranks, batch.bytes);
+  layout.output.first_index = rank * whole;
+  layout.output.index_stride = ranks * whole;
+  layout.inputs.assign(ranks, layout.output);
+  std::uint64_t offset = 0;
+  for (int peer = 0; peer < ranks; ++peer) {
+    Region& input = layout.inputs[peer];
+    input.offset = std::exchange(offset, offset + vectors(rank, peer));
+    input.piece_bytes = vectors(rank, peer) * sizeof(Vector);
+    input.first_index = peer * whole;
+    for (int earlier = 0; earlier < rank; ++earlier) input.first_index += vectors(earlier, peer);
+    if (input.piece_bytes == 0) input.pieces = 0;
+  }
+  if (layout.output.piece_bytes == 0) layout.output.pieces = 0;
+}
+
 // Numbers the vectors so that data keeps its index on the way from an input to an output.
-void number_regions(BatchLayout& layout, const Operation& operation, std::uint64_t rank,
-                    std::uint64_t ranks) {
-  Region& input = layout.input;
+void number_regions(BatchLayout& layout, const Batch& batch, int rank, int ranks) {
+  const Operation& operation = batch.operation;
+  Region& input = layout.inputs.front();
   Region& output = layout.output;
   const std::uint64_t whole = input.stride;
   const std::uint64_t chunk = whole / ranks;
   switch (operation.collective) {
     case Collective::all_gather:
+    case Collective::gather:
+    case Collective::hypercube:
       input.first_index = rank * chunk;
       input.offset = operation.in_place ? rank * chunk : 0;
       break;
     case Collective::reduce_scatter:
+    case Collective::scatter:
       output.first_index = rank * chunk;
       output.offset = operation.in_place ? rank * chunk : 0;
       break;
     case Collective::sendrecv:
+    case Collective::bisection:
       input.first_index = rank * whole;
-      output.first_index = (rank + ranks - 1) % ranks * whole;
+      output.first_index = (rank + ranks - shift_of(operation.collective, ranks)) % ranks * whole;
       input.index_stride = output.index_stride = ranks * whole;
       break;
     case Collective::all_to_all:
@@ -101,8 +141,68 @@ void number_regions(BatchLayout& layout, const Operation& operation, std::uint64
                 .first_index = rank * chunk,
                 .index_stride = whole};
       break;
+    case Collective::all_to_all_v:
+      number_uneven_regions(layout, batch, rank, ranks);
+      break;
     default:
       break;
+  }
+}
+
+// In step d every rank sends to the one d places on. `bytes_between(from, to)` may be 0.
+template <class BytesBetween>
+std::vector<PeerExchange> exchanges_by_distance(int rank, int ranks, BytesBetween bytes_between) {
+  std::vector<PeerExchange> steps(ranks);
+  Bytes sent = 0;
+  Bytes received = 0;
+  for (int peer = 0; peer < ranks; ++peer) {
+    if (const Bytes bytes = bytes_between(rank, peer); bytes > 0)
+      steps[(peer - rank + ranks) % ranks].send = {peer, std::exchange(sent, sent + bytes), bytes};
+    if (const Bytes bytes = bytes_between(peer, rank); bytes > 0)
+      steps[(rank - peer + ranks) % ranks].receive = {peer, std::exchange(received, received + bytes), bytes};
+  }
+  std::erase_if(steps, [](const PeerExchange& step) { return step.send.bytes + step.receive.bytes == 0; });
+  return steps;
+}
+
+// A rank places its own chunk, and then swaps all that it has with a partner that is twice as far each time.
+std::vector<PeerExchange> hypercube_exchanges(int rank, int ranks, Bytes chunk) {
+  std::vector<PeerExchange> steps{{{rank, 0, chunk}, {rank, rank * chunk, chunk}}};
+  for (int held = 1; held < ranks; held *= 2) {
+    const int partner = rank ^ held;
+    const auto chunks_of = [&](int holder) {
+      return PeerChunk{partner, holder / held * held * chunk, held * chunk};
+    };
+    steps.push_back({chunks_of(rank), chunks_of(partner), true});
+  }
+  return steps;
+}
+
+std::vector<PeerExchange> exchanges_of(const Batch& batch, Bytes whole, int rank, int ranks) {
+  const Operation& operation = batch.operation;
+  const Bytes chunk = whole / ranks;
+  const auto by_distance = [&](auto bytes_between) {
+    return exchanges_by_distance(rank, ranks, bytes_between);
+  };
+  switch (operation.collective) {
+    case Collective::all_to_all:
+      return by_distance([&](int, int) { return chunk; });
+    case Collective::all_to_all_v:
+      return by_distance(
+          [&](int from, int to) { return batch.traffic.between(from, to, ranks, batch.bytes); });
+    case Collective::gather:
+      return by_distance([&](int, int to) { return to == operation.root ? chunk : 0; });
+    case Collective::scatter:
+      return by_distance([&](int from, int) { return from == operation.root ? chunk : 0; });
+    case Collective::sendrecv:
+    case Collective::bisection:
+      return by_distance([&](int from, int to) {
+        return to == (from + shift_of(operation.collective, ranks)) % ranks ? whole : 0;
+      });
+    case Collective::hypercube:
+      return hypercube_exchanges(rank, ranks, chunk);
+    default:
+      return {};
   }
 }
 
@@ -120,7 +220,8 @@ Bytes slice_bytes(Bytes operation_bytes) {
 
 BatchLayout layout_of(const Batch& batch, int rank, int ranks) {
   const Operation& operation = batch.operation;
-  BatchLayout layout{.shape = shape_of(operation.collective, operation.type, batch.bytes, ranks)};
+  BatchLayout layout{.shape =
+                         shape_of(operation.collective, operation.type, batch.bytes, ranks, batch.traffic)};
   layout.slice = slice_bytes(layout.shape.bytes);
   const auto slices = [&](Bytes bytes) {
     const std::uint64_t stride = layout.slice / sizeof(Vector);
@@ -129,11 +230,12 @@ BatchLayout layout_of(const Batch& batch, int rank, int ranks) {
                   .stride = stride,
                   .index_stride = stride};
   };
-  layout.input = slices(layout.shape.send_bytes);
+  layout.inputs = {slices(layout.shape.send_bytes)};
   layout.output = slices(layout.shape.receive_bytes);
-  number_regions(layout, operation, rank, ranks);
+  number_regions(layout, batch, rank, ranks);
+  layout.exchanges = exchanges_of(batch, layout.shape.bytes, rank, ranks);
 
-  const Recipe recipe = recipe_for(operation);
+  const Recipe recipe = recipe_for(operation, ranks);
   // The seed is added to the index, so neighbouring samples must lie far apart.
   const std::uint64_t seed = batch.sample * 0xD1342543DE82EF95;
   layout.input_pattern = {seed,
@@ -147,8 +249,10 @@ BatchLayout layout_of(const Batch& batch, int rank, int ranks) {
                         .lanes = lanes_of(operation.type),
                         .averaged_over = averages ? ranks : 0};
   if (rank != operation.root) {
-    if (operation.collective == Collective::broadcast) layout.input_pattern = poison;
-    if (operation.collective == Collective::reduce) layout.output.pieces = 0;
+    const Collective collective = operation.collective;
+    if (collective == Collective::broadcast || collective == Collective::scatter)
+      layout.input_pattern = poison;
+    if (collective == Collective::reduce || collective == Collective::gather) layout.output.pieces = 0;
   }
   return layout;
 }

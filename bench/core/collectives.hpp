@@ -3,13 +3,20 @@
 // The table of collectives. Sizes, counts and bus bandwidth follow nccl-tests, so that numbers compare.
 
 #include <cstdint>
+#include <vector>
 
 #include "core/names.hpp"
 #include "core/units.hpp"
 
 namespace busgauge {
 
-BUSGAUGE_ENUM(Collective, all_reduce, all_gather, reduce_scatter, all_to_all, broadcast, reduce, sendrecv)
+// `hypercube` is an all_gather by recursive doubling. In `bisection` each rank exchanges its buffer with the
+// rank that is half the group away.
+BUSGAUGE_ENUM(Collective, all_reduce, all_gather, reduce_scatter, all_to_all, broadcast, reduce, sendrecv,
+              gather, scatter, hypercube, all_to_all_v, bisection)
+
+// The others can be measured and read, but the cost model does not price them.
+constexpr bool is_modelled(Collective collective) { return collective <= Collective::sendrecv; }
 
 inline constexpr std::array main_collectives{Collective::all_reduce, Collective::all_gather,
                                              Collective::reduce_scatter};
@@ -35,7 +42,7 @@ struct Operation {
   bool in_place = false;
   bool graph = false;
   Registration registration = Registration::none;
-  int root = 0;  // of broadcast and reduce
+  int root = 0;  // of a rooted collective
 
   auto operator<=>(const Operation&) const = default;
 };
@@ -52,6 +59,9 @@ struct CollectiveTraits {
 
 const CollectiveTraits& traits_of(Collective collective);
 
+// Throws InputError if the operation cannot run on a group of this size.
+void require_group_size(const Operation& operation, int ranks);
+
 // Out of place, fp32, and summing where the collective reduces.
 Operation default_operation(Collective collective);
 
@@ -60,16 +70,28 @@ std::string operation_label(const Operation& operation);
 
 Bytes element_bytes(DataType type);
 
-// One operation's buffers on one rank.
+// How all_to_all_v divides its data. The default is that of nccl-tests' alltoallv_perf.
+struct UnevenTraffic {
+  // At 0 all peers get equal shares. At 1 the share of the peer that is d places further on grows with d.
+  double spread = 1;
+  std::vector<std::vector<Bytes>> matrix;  // bytes from row to column, in place of `spread` and the size
+
+  // Multiples of 16.
+  Bytes between(int from, int to, int ranks, Bytes requested) const;
+  Bytes sent_by(int rank, int ranks, Bytes requested) const;
+  Bytes received_by(int rank, int ranks, Bytes requested) const;
+};
+
+// One operation's buffers on one rank. For all_to_all_v they are those of the busiest rank.
 struct BufferShape {
-  std::uint64_t count =
-      0;            // elements, as NCCL takes them: per rank where the buffer is chunked. 0: too small to run
-  Bytes bytes = 0;  // the size that is reported: the request, rounded down to what can run
+  std::uint64_t count = 0;  // elements, as NCCL takes them: per rank where the buffer is chunked
+  Bytes bytes = 0;          // the size that is reported: the request, rounded down. 0: too small to run
   Bytes send_bytes = 0;
   Bytes receive_bytes = 0;
 };
 
-BufferShape shape_of(Collective collective, DataType type, Bytes requested, int ranks);
+BufferShape shape_of(Collective collective, DataType type, Bytes requested, int ranks,
+                     const UnevenTraffic& traffic = {});
 
 // Bus bandwidth over algorithm bandwidth.
 double bus_factor(Collective collective, int ranks);

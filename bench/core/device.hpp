@@ -2,7 +2,9 @@
 
 // One rank's means of running collectives: a GPU behind its worker, or host memory in process.
 
+#include <algorithm>
 #include <array>
+#include <cstdint>
 #include <map>
 #include <optional>
 #include <string>
@@ -45,6 +47,22 @@ struct Membership {
   std::vector<std::string> unique_ids;  // each member's, from Device::invite
 };
 
+// What a TimedLoop does after each iteration, in the order of nccl-tests' -z: nothing; wait for all ranks;
+// wait for its own; wait for its own, and for the others with the clock stopped.
+BUSGAUGE_ENUM(Blocking, none, all_ranks, own_rank, untimed_barrier)
+
+// How nccl-tests times: by the CPU's clock, from the first launch until the last operation has ended.
+struct TimedLoop {
+  int iterations = 1;
+  int aggregated = 1;  // operations in each iteration, launched as one NCCL group
+  Blocking blocking = Blocking::none;
+  int graph_launches = 0;  // above 0, the iterations are one CUDA graph, which is launched this often
+
+  std::int64_t operations() const {
+    return std::int64_t{iterations} * aggregated * std::max(graph_launches, 1);
+  }
+};
+
 // Operations back to back, each on its own slice of the buffers, timed as one and all checked.
 struct Batch {
   CommunicatorId communicator{};
@@ -55,6 +73,9 @@ struct Batch {
   bool trace = false;        // find the selection as well
   int warm_up = 0;           // how many of the operations, the first ones, are not timed
   Seconds gemm{};            // matrix work to run beside them, as long as this on an idle GPU
+  UnevenTraffic traffic;     // of all_to_all_v
+  // If given, one untimed operation is followed by the loop's, which take the `operations` slices in turn.
+  std::optional<TimedLoop> loop;
 
   int timed() const { return operations - warm_up; }
 };
@@ -69,7 +90,8 @@ struct WrongData {
 struct BatchResult {
   Seconds time{};  // of one operation
   std::optional<WrongData> wrong;
-  NcclSelection selection;  // the transport is what this rank has used on the communicator so far
+  NcclSelection selection;          // the transport is what this rank has used on the communicator so far
+  std::vector<Seconds> iterations;  // the time of each, in a loop with Blocking::all_ranks
 };
 
 struct CopyRequest {

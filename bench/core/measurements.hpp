@@ -215,8 +215,7 @@ std::vector<Curve> curves_of(const Run& run);
 // What a figure rests on, from firmest to weakest: a sum of figures takes the greatest.
 BUSGAUGE_ENUM(Basis, measured, extrapolated, modelled)
 
-// Which of its ranks' times stands for a group, in the order of nccl-tests' -a. Training waits for the
-// slowest.
+// Which of its ranks' times stands for a group, in the order of nccl-tests' -a.
 BUSGAUGE_ENUM(RankTime, first, mean, fastest, slowest)
 
 }  // namespace busgauge

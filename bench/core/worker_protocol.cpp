@@ -41,4 +41,47 @@ std::optional<Json> receive_packet(int socket) {
   return Json::from_cbor(bytes);
 }
 
+Json answer_request(Device& device, const Json& request) {
+  switch (request.at(0).get<WorkerCall>()) {
+    case WorkerCall::open:
+      throw RunError("the device is open already");
+    case WorkerCall::describe:
+      return device.describe();
+    case WorkerCall::survey_host:
+      return device.survey_host();
+    case WorkerCall::read_sensors:
+      return device.read_sensors();
+    case WorkerCall::reserve:
+      device.reserve(request.at(1));
+      break;
+    case WorkerCall::unique_id:
+      return device.unique_id(request.at(1));
+    case WorkerCall::connect:
+      device.connect(request.at(1));
+      break;
+    case WorkerCall::disconnect:
+      device.disconnect(request.at(1));
+      break;
+    case WorkerCall::time:
+      return device.time(request.at(1));
+    case WorkerCall::copy:
+      return device.copy(request.at(1));
+    case WorkerCall::play:
+      return device.play(request.at(1), request.at(2));
+  }
+  return {};
+}
+
+Json reply_to(const std::function<Json()>& work) {
+  try {
+    return Json::array({Json(WorkerStatus::done), work()});
+  } catch (const InputError& error) {
+    return Json::array({WorkerStatus::refused, error.what()});
+  } catch (const PeerError& error) {
+    return Json::array({WorkerStatus::peer_failed, error.what()});
+  } catch (const std::exception& error) {
+    return Json::array({WorkerStatus::failed, error.what()});
+  }
+}
+
 }  // namespace busgauge

@@ -3,6 +3,7 @@
 // Between busgauge and its GPU worker. A request is [call, arguments...] and its reply [status, value or
 // message], each one packet of CBOR behind its length. The worker speaks first, with the GPUs that it sees.
 
+#include <functional>
 #include <optional>
 
 #include "core/device.hpp"
@@ -35,6 +36,12 @@ bool send_packet(int socket, const Json& packet);
 // Nothing if the other side has gone.
 std::optional<Json> receive_packet(int socket);
 
+// The worker's side of any request but WorkerCall::open, which makes the device.
+Json answer_request(Device& device, const Json& request);
+
+// The packet that carries the value of `work`, or what it threw.
+Json reply_to(const std::function<Json()>& work);
+
 BUSGAUGE_JSON(Operation, collective, type, reduction, in_place, graph, registration, root)
 inline void to_json(Json& json, const Transports& transports) { json = transports.format(); }
 inline void from_json(const Json& json, Transports& transports) {
@@ -44,9 +51,11 @@ BUSGAUGE_JSON(NcclSelection, algorithm, protocol, channels, transport)
 BUSGAUGE_JSON(DeviceInfo, name, uuid, bus_id, free_memory, total_memory, compute_capability, host_memory,
               dma_buf, fp8, cpus, versions)
 BUSGAUGE_JSON(Membership, communicator, rank, members, unique_ids)
-BUSGAUGE_JSON(Batch, communicator, operation, bytes, operations, sample, trace, warm_up, gemm)
+BUSGAUGE_JSON(UnevenTraffic, spread, matrix)
+BUSGAUGE_JSON(TimedLoop, iterations, aggregated, blocking, graph_launches)
+BUSGAUGE_JSON(Batch, communicator, operation, bytes, operations, sample, trace, warm_up, gemm, traffic, loop)
 BUSGAUGE_JSON(WrongData, elements, offset, expected, actual)
-BUSGAUGE_JSON(BatchResult, time, wrong, selection)
+BUSGAUGE_JSON(BatchResult, time, wrong, selection, iterations)
 BUSGAUGE_JSON(CopyRequest, direction, engine, peer_bus_id, bytes, samples)
 BUSGAUGE_JSON(CopyResult, times, wrong, under_load)
 BUSGAUGE_JSON(StreamTask, stream, after, compute, transfer)

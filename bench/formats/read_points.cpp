@@ -35,6 +35,16 @@ Collective parse_collective(std::string_view name) {
   return known ? *known : parse_name<Collective>(name, "collective");
 }
 
+std::vector<Collective> parse_collectives(std::string_view list) {
+  std::vector<Collective> collectives = parse_names(list, parse_collective);
+  const std::vector<std::string_view> items = split(list, ',');
+  std::erase_if(collectives, [&](Collective collective) {
+    return !is_modelled(collective) &&
+           std::ranges::count(items, std::optional(collective), find_collective) == 0;
+  });
+  return collectives;
+}
+
 DataType parse_data_type(std::string_view name) {
   const auto known = find_data_type(name);
   return known ? *known : parse_name<DataType>(name, "data type");

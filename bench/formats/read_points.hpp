@@ -40,6 +40,9 @@ std::optional<DataType> find_data_type(std::string_view name);
 Collective parse_collective(std::string_view name);
 DataType parse_data_type(std::string_view name);
 
+// A list with commas. "all" stands for those that the model prices, which run on any number of ranks.
+std::vector<Collective> parse_collectives(std::string_view list);
+
 // Orders by group, operation and size, and leaves the last point of each.
 void order_points(std::vector<Point>& points);
 

@@ -30,7 +30,8 @@ std::optional<WrongData> Checker::verdict(const Vector* buffer, const BatchLayou
 
 void enqueue_inputs(Vector* send, Vector* receive, const BatchLayout& layout, cudaStream_t stream) {
   check_cuda(launch_fill(receive, layout.output, poison, stream), "poisoning an output");
-  check_cuda(launch_fill(send, layout.input, layout.input_pattern, stream), "filling an input");
+  for (const Region& input : layout.inputs)
+    check_cuda(launch_fill(send, input, layout.input_pattern, stream), "filling an input");
 }
 
 }  // namespace busgauge::gpu

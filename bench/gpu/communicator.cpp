@@ -1,9 +1,11 @@
 #include "gpu/communicator.hpp"
 
 #include <bit>
+#include <functional>
 #include <thread>
 
 #include "core/json.hpp"
+#include "core/timed_loop.hpp"
 
 namespace busgauge::gpu {
 namespace {
@@ -17,6 +19,17 @@ std::shared_ptr<Vector> allocate_for_nccl(const NcclLibrary& nccl, Bytes bytes) 
   void* memory = nullptr;
   nccl.check(nccl.allocate(&memory, bytes), fmt::format("allocating {}", format_bytes(bytes)));
   return {static_cast<Vector*>(memory), nccl.free};
+}
+
+GraphExecutable capture_graph(cudaStream_t stream, const std::function<void()>& enqueue) {
+  check_cuda(cudaStreamBeginCapture(stream, cudaStreamCaptureModeThreadLocal), "capturing a graph");
+  enqueue();
+  cudaGraph_t captured = nullptr;
+  check_cuda(cudaStreamEndCapture(stream, &captured), "capturing a graph");
+  const Owned<cudaGraph_t, cudaGraphDestroy> graph(captured);
+  cudaGraphExec_t executable = nullptr;
+  check_cuda(cudaGraphInstantiate(&executable, captured, 0), "building a graph");
+  return GraphExecutable(executable);
 }
 
 }  // namespace
@@ -51,19 +64,13 @@ Communicator::~Communicator() {
 void Communicator::prepare(const Batch& batch, const Buffers& buffers, cudaStream_t stream) {
   if (batch.operation.registration != registration_) register_buffers(batch.operation.registration, buffers);
   const GraphKey key{batch.operation, batch.bytes, batch.operations, batch.warm_up};
-  if (!batch.operation.graph || graphs_.contains(key)) return;
+  if (!batch.operation.graph || batch.loop || graphs_.contains(key)) return;
 
   enqueue_operations(batch, 0, batch.operations, buffers, stream);  // connects outside the capture
   wait(stream);
-  check_cuda(cudaStreamBeginCapture(stream, cudaStreamCaptureModeThreadLocal), "capturing a graph");
-  enqueue_operations(batch, batch.warm_up, batch.operations, buffers, stream);
-  cudaGraph_t captured = nullptr;
-  check_cuda(cudaStreamEndCapture(stream, &captured), "capturing a graph");
-  const Owned<cudaGraph_t, cudaGraphDestroy> graph(captured);
-  cudaGraphExec_t executable = nullptr;
-  check_cuda(cudaGraphInstantiate(&executable, captured, 0), "building a graph");
-  graphs_[key] = GraphExecutable(executable);
-  check_cuda(cudaGraphUpload(executable, stream), "uploading a graph");
+  graphs_[key] = capture_graph(
+      stream, [&] { enqueue_operations(batch, batch.warm_up, batch.operations, buffers, stream); });
+  check_cuda(cudaGraphUpload(graphs_[key].get(), stream), "uploading a graph");
 }
 
 void Communicator::register_buffers(Registration registration, const Buffers& buffers) {
@@ -93,22 +100,50 @@ void Communicator::enqueue(const Batch& batch, const Buffers& buffers, cudaStrea
              "launching a graph");
 }
 
+BatchResult Communicator::time_loop(const Batch& batch, const Buffers& buffers, cudaStream_t stream) {
+  const TimedLoop& loop = batch.loop.value();
+  const BatchLayout where = layout(batch);
+  const auto enqueue_iteration = [&](int iteration) {
+    if (loop.aggregated > 1) nccl_.check(nccl_.group_start(), "starting a group");
+    for (int part = 0; part < loop.aggregated; ++part)
+      enqueue_operation(batch.operation, where, slice_in_loop(batch, iteration, part), buffers, stream);
+    if (loop.aggregated > 1) nccl_.check(nccl_.group_end(), "starting a group");
+  };
+  LoopSteps steps{
+      .launch = enqueue_iteration, .wait = [&] { wait(stream); }, .barrier = [&] { barrier(stream); }};
+
+  enqueue_operation(batch.operation, where, 0, buffers, stream);
+  wait(stream);
+  GraphExecutable graph;
+  if (loop.graph_launches > 0) {
+    graph = capture_graph(stream, [&] {
+      for (int iteration = 0; iteration < loop.iterations; ++iteration) enqueue_iteration(iteration);
+    });
+    steps.launch = [&](int) { check_cuda(cudaGraphLaunch(graph.get(), stream), "launching a graph"); };
+  }
+  return run_loop(loop, steps);
+}
+
 void Communicator::enqueue_operations(const Batch& batch, int first, int end, const Buffers& buffers,
                                       cudaStream_t stream) {
   const BatchLayout where = layout(batch);
-  const auto* const send = reinterpret_cast<const char*>(buffers.send(batch.operation.in_place));
-  auto* const receive = reinterpret_cast<char*>(buffers.receive());
-  for (int i = first; i < end; ++i) {
-    nccl_.check(call(batch.operation, where.shape, send + where.send_offset(i),
-                     receive + where.receive_offset(i), stream),
-                "starting a collective");
-  }
+  for (int slice = first; slice < end; ++slice)
+    enqueue_operation(batch.operation, where, slice, buffers, stream);
 }
 
-ncclResult_t Communicator::call(const Operation& operation, const BufferShape& shape, const char* send,
+void Communicator::enqueue_operation(const Operation& operation, const BatchLayout& where, int slice,
+                                     const Buffers& buffers, cudaStream_t stream) {
+  const auto* const send = reinterpret_cast<const char*>(buffers.send(operation.in_place));
+  auto* const receive = reinterpret_cast<char*>(buffers.receive());
+  nccl_.check(
+      call(operation, where, send + where.send_offset(slice), receive + where.receive_offset(slice), stream),
+      "starting a collective");
+}
+
+ncclResult_t Communicator::call(const Operation& operation, const BatchLayout& where, const char* send,
                                 char* receive, cudaStream_t stream) {
   const ncclDataType_t type = nccl_type_of(operation.type);
-  const std::size_t count = shape.count;
+  const std::size_t count = where.shape.count;
   switch (operation.collective) {
     case Collective::all_reduce:
       return nccl_.all_reduce(send, receive, count, type, reduction_of(operation), handle_, stream);
@@ -121,22 +156,49 @@ ncclResult_t Communicator::call(const Operation& operation, const BufferShape& s
     case Collective::reduce:
       return nccl_.reduce(send, receive, count, type, reduction_of(operation), operation.root, handle_,
                           stream);
+    // NCCL has calls for these three from 2.28 on, and nccl-tests uses them. Only they can use the copy
+    // engines.
     case Collective::all_to_all:
-      // As nccl-tests does from NCCL 2.28 on. Only this call can use the copy engines.
-      if (nccl_.all_to_all != nullptr) return nccl_.all_to_all(send, receive, count, type, handle_, stream);
-      break;
+      if (nccl_.all_to_all == nullptr) break;
+      return nccl_.all_to_all(send, receive, count, type, handle_, stream);
+    case Collective::gather:
+      if (nccl_.gather == nullptr) break;
+      return nccl_.gather(send, receive, count, type, operation.root, handle_, stream);
+    case Collective::scatter:
+      if (nccl_.scatter == nullptr) break;
+      return nccl_.scatter(send, receive, count, type, operation.root, handle_, stream);
+    case Collective::hypercube:
+      for (const PeerExchange& step : where.exchanges) {
+        if (step.forwards) {
+          nccl_.check(exchange({&step, 1}, operation.type, receive, receive, stream), "starting a group");
+        } else if (!operation.in_place) {
+          check_cuda(cudaMemcpyAsync(receive + step.receive.offset, send, step.send.bytes,
+                                     cudaMemcpyDeviceToDevice, stream),
+                     "copying a chunk");
+        }
+      }
+      return ncclSuccess;
     case Collective::sendrecv:
+    case Collective::all_to_all_v:
+    case Collective::bisection:
       break;
   }
-  const auto exchange = [&](int to, int from, Bytes offset) {
-    nccl_.check(nccl_.send(send + offset, count, type, to, handle_, stream), "sending");
-    nccl_.check(nccl_.receive(receive + offset, count, type, from, handle_, stream), "receiving");
-  };
+  return exchange(where.exchanges, operation.type, send, receive, stream);
+}
+
+ncclResult_t Communicator::exchange(std::span<const PeerExchange> exchanges, DataType type, const char* send,
+                                    char* receive, cudaStream_t stream) {
+  const ncclDataType_t element = nccl_type_of(type);
+  const Bytes width = element_bytes(type);
   nccl_.check(nccl_.group_start(), "starting a group");
-  if (operation.collective == Collective::sendrecv) {
-    exchange((rank_ + 1) % ranks_, (rank_ + ranks_ - 1) % ranks_, 0);
-  } else {
-    for (int peer = 0; peer < ranks_; ++peer) exchange(peer, peer, shape.bytes / ranks_ * peer);
+  for (const PeerExchange& each : exchanges) {
+    if (const PeerChunk& out = each.send; out.bytes > 0)
+      nccl_.check(nccl_.send(send + out.offset, out.bytes / width, element, out.peer, handle_, stream),
+                  "sending");
+    if (const PeerChunk& in = each.receive; in.bytes > 0) {
+      nccl_.check(nccl_.receive(receive + in.offset, in.bytes / width, element, in.peer, handle_, stream),
+                  "receiving");
+    }
   }
   return nccl_.group_end();
 }

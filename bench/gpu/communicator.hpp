@@ -1,6 +1,7 @@
 #pragma once
 
 #include <map>
+#include <span>
 #include <vector>
 
 #include "core/batch_layout.hpp"
@@ -44,6 +45,9 @@ class Communicator {
   void enqueue_warm_up(const Batch& batch, const Buffers& buffers, cudaStream_t stream);
   void enqueue(const Batch& batch, const Buffers& buffers, cudaStream_t stream);
 
+  // In place of those two, for a batch with a loop. It returns when the operations have ended.
+  BatchResult time_loop(const Batch& batch, const Buffers& buffers, cudaStream_t stream);
+
   // A tiny collective, which all ranks leave at about the same moment.
   void barrier(cudaStream_t stream);
 
@@ -56,8 +60,12 @@ class Communicator {
   using GraphKey = std::tuple<Operation, Bytes, int, int>;
   void enqueue_operations(const Batch& batch, int first, int end, const Buffers& buffers,
                           cudaStream_t stream);
-  ncclResult_t call(const Operation& operation, const BufferShape& shape, const char* send, char* receive,
+  void enqueue_operation(const Operation& operation, const BatchLayout& where, int slice,
+                         const Buffers& buffers, cudaStream_t stream);
+  ncclResult_t call(const Operation& operation, const BatchLayout& where, const char* send, char* receive,
                     cudaStream_t stream);
+  ncclResult_t exchange(std::span<const PeerExchange> exchanges, DataType type, const char* send,
+                        char* receive, cudaStream_t stream);
   ncclRedOp_t reduction_of(const Operation& operation);
   void register_buffers(Registration registration, const Buffers& buffers);
 

@@ -59,7 +59,7 @@ GemmLoad::GemmLoad(cudaStream_t stream, const std::filesystem::path& nccl_librar
   // Random inputs: zeros draw less power and run faster than training does.
   const BatchLayout inputs =
       layout_of({.operation = {.type = DataType::bf16}, .bytes = 2 * matrix_bytes}, 0, 1);
-  check_cuda(launch_fill(memory_.get(), inputs.input, inputs.input_pattern, stream), "filling matrices");
+  check_cuda(launch_fill(memory_.get(), inputs.inputs[0], inputs.input_pattern, stream), "filling matrices");
   enqueue_gemms(1, stream);  // loads the kernel
 }
 

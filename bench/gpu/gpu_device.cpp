@@ -7,6 +7,7 @@
 #include <thread>
 
 #include "core/process_limits.hpp"
+#include "core/timed_loop.hpp"
 #include "gpu/checker.hpp"
 #include "gpu/communicator.hpp"
 #include "gpu/gemm_load.hpp"
@@ -103,6 +104,15 @@ class GpuDevice final : public Device {
     communicator.prepare(batch, buffers, stream);
     if (batch.gemm > Seconds(0)) enqueue_load(batch.gemm);
     enqueue_inputs(buffers.send(batch.operation.in_place), buffers.receive(), layout, stream);
+    if (batch.loop) {
+      BatchResult result = communicator.time_loop(batch, buffers, stream);
+      if (!leaves_known_output(batch)) return result;
+      checker_.enqueue(buffers.receive(), layout, stream);
+      communicator.wait(stream);
+      result.wrong = checker_.verdict(buffers.receive(), layout);
+      return result;
+    }
+
     std::optional<StreamHold> hold;
     if (batch.operations > 1) hold.emplace(hold_flag_, stream);
     communicator.enqueue_warm_up(batch, buffers, stream);

@@ -84,13 +84,14 @@ CopyResult LinkCopier::copy(const CopyRequest& request, const std::function<void
   operation.type = DataType::uint32;
   const BatchLayout layout = layout_of({.operation = operation, .bytes = request.bytes, .sample = 1}, 0, 1);
   const auto enqueue_copy = [&] {
-    check_cuda(request.engine == CopyEngine::kernel
-                   ? launch_copy(target.data(), source.data(), layout.input.piece_vectors(), source.stream())
-                   : cudaMemcpyAsync(target.data(), source.data(), request.bytes, cudaMemcpyDefault,
-                                     source.stream()),
-               "starting a copy");
+    check_cuda(
+        request.engine == CopyEngine::kernel
+            ? launch_copy(target.data(), source.data(), layout.inputs[0].piece_vectors(), source.stream())
+            : cudaMemcpyAsync(target.data(), source.data(), request.bytes, cudaMemcpyDefault,
+                              source.stream()),
+        "starting a copy");
   };
-  source.fill(layout.input, layout.input_pattern);
+  source.fill(layout.inputs[0], layout.input_pattern);
   enqueue_copy();  // wakes the link from its idle state
   source.wait();
   target.fill(layout.output, poison);

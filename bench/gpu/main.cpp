@@ -4,6 +4,7 @@
 
 #include <csignal>
 #include <cstdlib>
+#include <functional>
 #include <mutex>
 
 #include "core/process_limits.hpp"
@@ -26,52 +27,18 @@ class WorkerServer {
   }
 
   Json serve(const Json& request) {
-    switch (request.at(0).get<WorkerCall>()) {
-      case WorkerCall::open:
-        open(request.at(1), request.at(nccl_.value().lets_ranks_share_gpu() ? 2 : 3));
-        break;
-      case WorkerCall::describe:
-        return device_->describe();
-      case WorkerCall::survey_host:
-        return survey_host_gpus();
-      case WorkerCall::read_sensors:
-        return device_->read_sensors();
-      case WorkerCall::reserve:
-        device_->reserve(request.at(1));
-        break;
-      case WorkerCall::unique_id:
-        return device_->unique_id(request.at(1));
-      case WorkerCall::connect:
-        device_->connect(request.at(1));
-        break;
-      case WorkerCall::disconnect:
-        device_->disconnect(request.at(1));
-        break;
-      case WorkerCall::time:
-        return device_->time(request.at(1));
-      case WorkerCall::copy:
-        return device_->copy(request.at(1));
-      case WorkerCall::play:
-        return device_->play(request.at(1), request.at(2));
-    }
+    const auto call = request.at(0).get<WorkerCall>();
+    if (call == WorkerCall::survey_host) return survey_host_gpus();  // needs no open GPU
+    if (call != WorkerCall::open) return answer_request(*device_, request);
+    open(request.at(1), request.at(nccl_.value().lets_ranks_share_gpu() ? 2 : 3));
     return {};
   }
 
-  template <class Work>
-  void reply_with(Work work) {
-    const auto fail = [&](WorkerStatus status, const std::exception& error) {
-      log_.drain();  // a user who asked for NCCL's log wants its last warning most
-      send(Json::array({status, error.what()}));
-    };
-    try {
-      send(Json::array({Json(WorkerStatus::done), work()}));
-    } catch (const InputError& error) {
-      fail(WorkerStatus::refused, error);
-    } catch (const PeerError& error) {
-      fail(WorkerStatus::peer_failed, error);
-    } catch (const std::exception& error) {
-      fail(WorkerStatus::failed, error);
-    }
+  void reply_with(const std::function<Json()>& work) {
+    const Json reply = reply_to(work);
+    // A user who asked for NCCL's log wants its last warning most.
+    if (reply.at(0).get<WorkerStatus>() != WorkerStatus::done) log_.drain();
+    send(reply);
   }
 
  private:

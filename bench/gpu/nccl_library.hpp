@@ -61,6 +61,9 @@ class NcclLibrary {
   using RegisterWindow = ncclResult_t(ncclComm_t, void*, std::size_t, void**, int);
   using Deregister = ncclResult_t(ncclComm_t, void*);
   using AllToAll = ncclResult_t(const void*, void*, std::size_t, ncclDataType_t, ncclComm_t, cudaStream_t);
+  using Rooted = ncclResult_t(const void*, void*, std::size_t, ncclDataType_t, int, ncclComm_t, cudaStream_t);
+  Rooted* const gather = library_.find<Rooted>("ncclGather");
+  Rooted* const scatter = library_.find<Rooted>("ncclScatter");
   AllToAll* const all_to_all = library_.find<AllToAll>("ncclAlltoAll");
   Allocate* const allocate = library_.find<Allocate>("ncclMemAlloc");
   Free* const free = library_.find<Free>("ncclMemFree");

@@ -25,22 +25,14 @@ Finding wrong_data_finding(const RankDevice& where, int rank, const Group& group
            {"elements", describe_wrong_data(wrong, batch.operation.type)}}};
 }
 
-Seconds time_of_group(const std::vector<BatchResult>& members, RankTime rank_time) {
-  std::vector<double> times;
-  times.reserve(members.size());
-  for (const BatchResult& member : members) times.push_back(member.time.count());
-  if (rank_time == RankTime::first) return Seconds(times.front());
-  if (rank_time == RankTime::mean) return Seconds(mean(times));
-  return Seconds(rank_time == RankTime::fastest ? std::ranges::min(times) : std::ranges::max(times));
-}
-
 // `results` has every rank's of the job. The members' transports are noted in `ranks`.
-GroupSample sample_of_group(const Group& group, const Batch& batch, RankTime rank_time,
-                            const std::vector<Json>& results, std::span<RankDevice> ranks) {
+GroupSample sample_of_group(const Group& group, const Batch& batch, const std::vector<Json>& results,
+                            std::span<RankDevice> ranks) {
   std::vector<BatchResult> members;
   members.reserve(group.members.size());
   for (const int rank : group.members) members.push_back(results[rank].get<BatchResult>());
-  GroupSample sample{.time = time_of_group(members, rank_time), .selection = members.front().selection};
+  GroupSample sample{.time = std::ranges::max(members, {}, &BatchResult::time).time,
+                     .selection = members.front().selection};
   for (std::size_t i = 0; i < members.size(); ++i) {
     const int rank = group.members[i];
     sample.selection.transport.add(members[i].selection.transport);
@@ -177,7 +169,7 @@ Statement describe_wrong_data(const WrongData& wrong, DataType type) {
            {"actual", show(wrong.actual)}}};
 }
 
-RoundSample DeviceSet::time(const CommunicatorSet& communicators, Batch batch, RankTime rank_time) {
+RoundSample DeviceSet::time(const CommunicatorSet& communicators, Batch batch) {
   batch.communicator = communicators.id;
   const auto start = std::chrono::steady_clock::now();
   std::vector<BatchResult> own(devices_.size());
@@ -185,7 +177,8 @@ RoundSample DeviceSet::time(const CommunicatorSet& communicators, Batch batch, R
   const auto failures = on_own_devices([&](Device& device, int rank) {
     const Group* group = communicators.group_of(rank);
     if (group == nullptr) return;
-    if (shape_of(batch.operation.collective, batch.operation.type, batch.bytes, group->size()).count == 0)
+    const Operation& operation = batch.operation;
+    if (shape_of(operation.collective, operation.type, batch.bytes, group->size(), batch.traffic).bytes == 0)
       return;
     own[rank - first_rank_] = device.time(batch);
     waits[rank - first_rank_] = std::chrono::steady_clock::now() - start;
@@ -194,7 +187,7 @@ RoundSample DeviceSet::time(const CommunicatorSet& communicators, Batch batch, R
   // The usual sample needs one small reduction: each group's time, then the cost, then whether there is more
   // to tell.
   std::vector<double> figures(communicators.groups.size());
-  bool has_details = !failures.empty() || rank_time != RankTime::slowest;
+  bool has_details = !failures.empty();
   for (const auto& [rank, group] : communicators.group_of_own_rank) {
     const BatchResult& result = own[rank - first_rank_];
     figures[group] = std::max(figures[group], result.time.count());
@@ -207,10 +200,11 @@ RoundSample DeviceSet::time(const CommunicatorSet& communicators, Batch batch, R
   RoundSample sample{.elapsed = Seconds(figures[communicators.groups.size()]), .own_waits = std::move(waits)};
   const auto details = figures.back() > 0 ? share({own.begin(), own.end()}, failures) : std::vector<Json>{};
   for (std::size_t index = 0; index < communicators.groups.size(); ++index) {
-    sample.groups.push_back(
-        details.empty() ? GroupSample{.time = Seconds(figures[index])}
-                        : sample_of_group(communicators.groups[index], batch, rank_time, details, ranks_));
+    sample.groups.push_back(details.empty()
+                                ? GroupSample{.time = Seconds(figures[index])}
+                                : sample_of_group(communicators.groups[index], batch, details, ranks_));
   }
+  sample.own_results = std::move(own);
   return sample;
 }
 

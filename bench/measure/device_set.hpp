@@ -83,15 +83,16 @@ struct CommunicatorSet {
 };
 
 struct GroupSample {
-  Seconds time{};  // of one operation; 0 where the size is too small for the group
+  Seconds time{};  // of one operation on its slowest rank; 0 where the size is too small for the group
   NcclSelection selection;
   std::optional<Finding> wrong_data;
 };
 
 struct RoundSample {
   std::vector<GroupSample> groups;
-  Seconds elapsed{};               // what the sample cost in all
-  std::vector<Seconds> own_waits;  // local: how long each of this process's ranks was in the batch
+  Seconds elapsed{};                     // what the sample cost in all
+  std::vector<Seconds> own_waits;        // local: how long each of this process's ranks was in the batch
+  std::vector<BatchResult> own_results;  // local: what each of them reported
 };
 
 class DeviceSet {
@@ -128,7 +129,7 @@ class DeviceSet {
   void disconnect(const CommunicatorSet& communicators);
 
   // All groups at once. The connection sets Batch::communicator.
-  RoundSample time(const CommunicatorSet& communicators, Batch batch, RankTime rank_time = RankTime::slowest);
+  RoundSample time(const CommunicatorSet& communicators, Batch batch);
 
   // Calls `work` for this process's ranks, all at once, and returns every rank's answer.
   std::vector<Json> ask(const std::function<Json(Device&, int rank)>& work);

@@ -8,6 +8,7 @@
 #include "analysis/health/counters.hpp"
 #include "analysis/stragglers/stragglers.hpp"
 #include "core/batch_layout.hpp"
+#include "core/lists.hpp"
 #include "core/text.hpp"
 #include "measure/burn_in/burn_in.hpp"
 #include "measure/burn_in/stall_watch.hpp"
@@ -18,9 +19,6 @@
 
 namespace busgauge::measure {
 namespace {
-
-// A batch may take this many times what the last one suggests before the timeout starts to count.
-constexpr double expected_time_margin = 3;
 
 // NCCL and CUDA can take long to start, and say little meanwhile.
 void enter_start_up(const RunContext& context, runtime::Phase phase) {
@@ -48,16 +46,6 @@ void require_own_gpus(const DeviceSet& device_set) {
       format_ranges(sharing[0]), first.device.bus_id, first.host);
 }
 
-void require_roots(const Cases& sweep, std::span<const cluster::Round> rounds) {
-  const int root = std::ranges::max(sweep.operations, {}, &Operation::root).root;
-  for (const cluster::Round& round : rounds) {
-    for (const Group& group : round.groups) {
-      if (root >= group.size())
-        throw InputError("the root is rank {}, but {} has {} ranks", root, group.name, group.size());
-    }
-  }
-}
-
 void require_runnable_size(const Cases& cases, std::span<const cluster::Round> rounds) {
   for (const cluster::Round& round : rounds) {
     const int ranks = std::ranges::min(round.groups, {}, &Group::size).size();
@@ -67,18 +55,6 @@ void require_runnable_size(const Cases& cases, std::span<const cluster::Round> r
     if (std::ranges::any_of(cases.operations, runs)) return;
   }
   throw InputError("every size is too small: these collectives need 16 bytes for each rank");
-}
-
-void leave_out_unsupported_types(SizedPlan& sized, const DeviceSet& device_set) {
-  if (std::ranges::all_of(device_set.ranks(), [](const RankDevice& rank) { return rank.device.fp8; })) return;
-
-  std::vector<Operation>& operations = sized.sweep.cases.operations;
-  const auto left_out = std::erase_if(operations, [](const Operation& operation) {
-    return operation.type == DataType::fp8e4m3 || operation.type == DataType::fp8e5m2;
-  });
-  if (operations.empty()) throw InputError("fp8 needs NCCL 2.24 and sm_90, or later, on every rank");
-  if (left_out > 0)
-    sized.findings.push_back({Code::type_unsupported, Severity::note, Subject::of_setting("--dtype")});
 }
 
 std::string name_of_round(std::span<const Group> groups) {
@@ -104,8 +80,7 @@ void extend_sweep(RunContext& context, const CommunicatorSet& communicators, con
   }
 }
 
-void measure_rounds(RunContext& context, const SizedPlan& sized, std::vector<cluster::Round> planned,
-                    bool retest) {
+void measure_rounds(RunContext& context, const SizedPlan& sized, std::vector<cluster::Round> planned) {
   const auto workload_of = [&](const cluster::Round& round) -> const RoundPlan& {
     if (round.coverage == cluster::SizeCoverage::one_way) return sized.one_way;
     return round.coverage == cluster::SizeCoverage::sweep ? sized.sweep : sized.single_size;
@@ -135,14 +110,13 @@ void measure_rounds(RunContext& context, const SizedPlan& sized, std::vector<clu
       later.start =
           began + std::chrono::duration_cast<std::chrono::steady_clock::duration>(last_took[round.coverage]);
 
-    enter_start_up(context, {.name = "connecting", .communicator = name_of_round(round.groups)});
-    const CommunicatorSet communicators = context.device_set.connect(round.groups);
+    const CommunicatorSet communicators = connect_groups(context, round.groups);
     measure_round(context, communicators, workload_of(round), sized.buffer, later);
     // Pairs are compared across rounds, so all must end at one size.
     if (round.coverage == cluster::SizeCoverage::sweep && round.groups.front().scope != Scope::pairs)
       extend_sweep(context, communicators, sized, reserved, later);
     last_took[round.coverage] = std::chrono::steady_clock::now() - began;
-    if (rounds.empty() && retest) {
+    if (rounds.empty()) {
       for (cluster::Round& next : analysis::plan_retests(context.recorder.run()))
         rounds.push_back(std::move(next));
     }
@@ -166,13 +140,52 @@ void record_link_probes(RunContext& context) {
   context.recorder.set_topology(std::move(loaded));
 }
 
-void record_conclusions(Recorder& recorder) {
+}  // namespace
+
+std::vector<Finding> leave_out_unsupported_types(std::vector<Operation>& operations,
+                                                 const DeviceSet& device_set) {
+  if (std::ranges::all_of(device_set.ranks(), [](const RankDevice& rank) { return rank.device.fp8; }))
+    return {};
+  const auto left_out = std::erase_if(operations, [](const Operation& operation) {
+    return operation.type == DataType::fp8e4m3 || operation.type == DataType::fp8e5m2;
+  });
+  if (operations.empty()) throw InputError("fp8 needs NCCL 2.24 and sm_90, or later, on every rank");
+  if (left_out == 0) return {};
+  return {{Code::type_unsupported, Severity::note, Subject::of_setting("--dtype")}};
+}
+
+void require_group_sizes(std::span<const Operation> operations, std::span<const Group> groups) {
+  for (const Group& group : groups) {
+    for (const Operation& operation : operations)
+      located(group.name, [&] { require_group_size(operation, group.size()); });
+  }
+}
+
+CommunicatorSet connect_groups(RunContext& context, const std::vector<Group>& groups) {
+  enter_start_up(context, {.name = "connecting", .communicator = name_of_round(groups)});
+  return context.device_set.connect(groups);
+}
+
+void enter_batch(RunContext& context, const CommunicatorSet& communicators, const Batch& batch,
+                 Seconds expected) {
+  // A batch may take this many times what the last one suggests before the timeout starts to count.
+  constexpr double expected_time_margin = 3;
+  const Group* own = communicators.group_of(context.device_set.first_rank());
+  context.session.enter(
+      {.name = "measuring",
+       .communicator = own != nullptr ? own->name : "",
+       .collective = fmt::format("{} of {}", batch.operation.collective, format_bytes(batch.bytes)),
+       .extra_allowance = expected * expected_time_margin});
+}
+
+void record_conclusions(RunContext& context, const std::vector<Counter>& before) {
+  Recorder& recorder = context.recorder;
+  recorder.add_counters(
+      analysis::counter_changes(before, read_run_counters(context.device_set, recorder.run().topology)));
   recorder.update_points(analysis::points_with_host_transports(recorder.run()));
   recorder.add_findings(analysis::counter_findings(recorder.run()));
   recorder.add_findings(analysis::burn_in_findings(recorder.run()));
 }
-
-}  // namespace
 
 void prepare_run(RunContext& context, const Plan& plan, const DeviceOptions& options) {
   enter_start_up(context, {.name = "starting the devices"});
@@ -188,10 +201,10 @@ void prepare_run(RunContext& context, const Plan& plan, const DeviceOptions& opt
     // NCCL fills an unset variable from its files.
     if (setup.settings.contains(name) && setup.settings[name].empty()) setup.settings[name] = value;
   }
-  if (plan.rank_time != RankTime::slowest) setup.settings["rank_time"] = name_of(plan.rank_time);
+  setup.settings.insert(plan.further_settings.begin(), plan.further_settings.end());
   describe_setup(context.device_set, setup);
   if (plan.topology) cluster::apply_topology(setup, *plan.topology);
-  if (setup.ranks.size() == 1 && setup.backend != Backend::nccl) {
+  if (setup.ranks.size() == 1 && setup.backend != Backend::nccl && !plan.allows_one_rank) {
     throw InputError(
         "there is one rank and no GPU, so there is nothing to measure. To measure host memory, launch two or "
         "more: mpirun -np 2 busgauge run");
@@ -215,20 +228,16 @@ void measure_round(RunContext& context, const CommunicatorSet& communicators, co
     if (later.start && *later.start > now) return *later.start - now + *later.time;
     return std::nullopt;
   };
-  const Group* own = communicators.group_of(context.device_set.first_rank());
-  runtime::Phase phase{.name = "measuring", .communicator = own != nullptr ? own->name : ""};
   const SamplerHooks hooks{
       .time =
           [&](const Batch& batch, Seconds expected) {
-            phase.collective = fmt::format("{} of {}", batch.operation.collective, format_bytes(batch.bytes));
-            phase.extra_allowance = expected * expected_time_margin;
-            context.session.enter(phase);
+            enter_batch(context, communicators, batch, expected);
             context.progress.update(activity, time_left());
             if (context.stall_watch != nullptr) {
               context.stall_watch->resume();
               return context.stall_watch->time(communicators, first_group, batch).sample;
             }
-            return context.device_set.time(communicators, batch, workload.rank_time);
+            return context.device_set.time(communicators, batch);
           },
       .record =
           [&](std::span<const Point> points) {
@@ -244,12 +253,14 @@ void measure_round(RunContext& context, const CommunicatorSet& communicators, co
 
 void measure_plan(RunContext& context, const Plan& plan) {
   SizedPlan sized = size_plan(plan, context.device_set.backend(), context.device_set.largest_buffer());
-  leave_out_unsupported_types(sized, context.device_set);
+  append(sized.findings, leave_out_unsupported_types(sized.sweep.cases.operations, context.device_set));
   const bool alone = context.device_set.ranks().size() == 1;
   std::vector<cluster::Round> rounds =
-      rounds_of(plan, cluster::Placement(context.recorder.run().topology, context.recorder.run().ranks),
-                context.device_set.ranks());
-  require_roots(sized.sweep.cases, rounds);
+      rounds_of(plan, cluster::Placement(context.recorder.run().topology, context.recorder.run().ranks));
+  for (const cluster::Round& round : rounds) {
+    if (round.coverage == cluster::SizeCoverage::sweep)
+      require_group_sizes(sized.sweep.cases.operations, round.groups);
+  }
   if (alone) {
     sized.findings = {{Code::one_rank, Severity::note, Subject::of_host(context.device_set.ranks()[0].host)}};
   }
@@ -267,7 +278,7 @@ void measure_plan(RunContext& context, const Plan& plan) {
     require_runnable_size(sized.sweep.cases, rounds);
     context.session.enter({.name = "allocating buffers"});
     context.device_set.reserve(sized.buffer);
-    measure_rounds(context, sized, rounds, !plan.colour);
+    measure_rounds(context, sized, rounds);
   }
   // Last, because a board with broken peer access hangs here and the collectives should be kept.
   if (plan.probes || alone) record_link_probes(context);
@@ -275,9 +286,7 @@ void measure_plan(RunContext& context, const Plan& plan) {
   context.recorder.add_findings(analysis::find_stragglers(context.recorder.run()));
   if (plan.burn_in) run_burn_in(context, *plan.burn_in, sized, std::move(rounds));
   context.stall_watch = nullptr;
-  context.recorder.add_counters(analysis::counter_changes(
-      before, read_run_counters(context.device_set, context.recorder.run().topology)));
-  record_conclusions(context.recorder);
+  record_conclusions(context, before);
 }
 
 }  // namespace busgauge::measure

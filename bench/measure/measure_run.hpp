@@ -28,6 +28,23 @@ struct RunContext {
 // process.
 void prepare_run(RunContext& context, const Plan& plan, const DeviceOptions& options);
 
+// Returns a note if some operations had to go. Throws InputError if all did.
+std::vector<Finding> leave_out_unsupported_types(std::vector<Operation>& operations,
+                                                 const DeviceSet& device_set);
+
+// Throws InputError if an operation cannot run on one of the groups.
+void require_group_sizes(std::span<const Operation> operations, std::span<const Group> groups);
+
+// As DeviceSet::connect, with the time that NCCL may need to start.
+CommunicatorSet connect_groups(RunContext& context, const std::vector<Group>& groups);
+
+// Tells the watchdog which batch comes next, and how long it is likely to take; 0 if nothing suggests that.
+void enter_batch(RunContext& context, const CommunicatorSet& communicators, const Batch& batch,
+                 Seconds expected);
+
+// Ends a run: records how the counters have changed since `before`, and the findings that need the whole run.
+void record_conclusions(RunContext& context, const std::vector<Counter>& before);
+
 // What follows a round, for the progress line.
 struct RoundsLeft {
   std::size_t count = 0;

@@ -34,6 +34,8 @@ constexpr auto scope_needs =
               "hosts under two switches, as SLURM_TOPOLOGY_ADDR or BUSGAUGE_LOCATION names them",
               "ranks on two hosts", "two ranks", "two ranks");
 
+}  // namespace
+
 void require_backend_support(const Plan& plan, Backend backend) {
   if (backend == Backend::nccl) return;
   if (plan.burn_in && plan.burn_in->gemm)
@@ -45,8 +47,6 @@ void require_backend_support(const Plan& plan, Backend backend) {
     }
   }
 }
-
-}  // namespace
 
 std::vector<Operation> operations_like(Operation like, std::span<const DataType> types,
                                        std::vector<Reduction> reductions) {
@@ -69,16 +69,12 @@ Fingerprint fingerprint_of(const Plan& plan) {
   std::ranges::transform(plan.operations, std::back_inserter(operations), operation_label);
   const std::size_t topology =
       plan.topology ? std::hash<std::string>()(json_text(Json(plan.topology->nodes))) : 0;
-  Fingerprint fingerprint{
-      {"--collectives", fmt::format("{}", fmt::join(operations, "; "))},
-      {"--sizes", fmt::format("{}", fmt::join(plan.sizes, ","))},
-      {"--scopes", json_text(Json(plan.scopes))},
-      {"--topology", fmt::format("{:x}", topology)},
-      {"--budget", fmt::format("{} s, {} warm-ups, {} operations", plan.budget.value_or(Seconds(0)).count(),
-                               plan.warm_ups, plan.least_operations)},
-      {"--average", std::string(name_of(plan.rank_time))},
-      {"--run_cycles", std::to_string(plan.cycles)},
-      {"--no-probes", plan.probes ? "off" : "on"}};
+  Fingerprint fingerprint{{"--collectives", fmt::format("{}", fmt::join(operations, "; "))},
+                          {"--sizes", fmt::format("{}", fmt::join(plan.sizes, ","))},
+                          {"--scopes", json_text(Json(plan.scopes))},
+                          {"--topology", fmt::format("{:x}", topology)},
+                          {"--budget", fmt::format("{} s", plan.budget.value_or(Seconds(0)).count())},
+                          {"--no-probes", plan.probes ? "off" : "on"}};
   fingerprint["--duration"] = plan.burn_in ? fmt::format("{} s", plan.burn_in->duration.count()) : "none";
   fingerprint["--gemm"] = plan.burn_in && plan.burn_in->gemm ? "on" : "off";
   fingerprint.insert(plan.further_fingerprint.begin(), plan.further_fingerprint.end());
@@ -122,33 +118,20 @@ SizedPlan size_plan(const Plan& plan, Backend backend, Bytes largest_buffer) {
   sized.one_way.cases.operations = cluster::operations_of(cluster::SizeCoverage::one_way);
   sized.sweep = {{plan.operations, std::move(sizes)},
                  {.budget = budget,
-                  .warm_ups = plan.warm_ups,
-                  .least_operations = plan.least_operations,
                   .skips_refused = plan.skips_refused,
                   .stops_at_launch_noise = backend == Backend::nccl && !plan.budget,
-                  .batch = defaults.batch},
-                 plan.rank_time};
+                  .batch = defaults.batch}};
   if (plan.sizes.empty()) sized.sweep.policy.longest_operation = longest_default_operation;
   return sized;
 }
 
-std::vector<cluster::Round> rounds_of(const Plan& plan, const cluster::Placement& placement,
-                                      std::span<const RankDevice> ranks) {
-  if (!plan.colour) {
-    std::vector<cluster::Round> rounds = cluster::plan_groups(placement, plan.scopes);
-    if (!rounds.empty() || ranks.size() == 1) return rounds;
-    throw InputError(
-        "--scopes: nothing to measure, since {} needs {}. `busgauge topo` shows what was found, and "
-        "--topology FILE replaces it",
-        plan.scopes.at(0), scope_needs[static_cast<std::size_t>(plan.scopes.at(0))]);
-  }
-  std::vector<cluster::Round> rounds(plan.cycles, cluster::split_groups(placement, [&](int rank) {
-                                       return plan.colour(ranks[rank].process);
-                                     }));
-  for (int cycle = 1; cycle < plan.cycles; ++cycle) {
-    for (Group& group : rounds[cycle].groups) group.name += fmt::format(", cycle {}", cycle + 1);
-  }
-  return rounds;
+std::vector<cluster::Round> rounds_of(const Plan& plan, const cluster::Placement& placement) {
+  std::vector<cluster::Round> rounds = cluster::plan_groups(placement, plan.scopes);
+  if (!rounds.empty() || placement.rank_count() == 1) return rounds;
+  throw InputError(
+      "--scopes: nothing to measure, since {} needs {}. `busgauge topo` shows what was found, and "
+      "--topology FILE replaces it",
+      plan.scopes.at(0), scope_needs[static_cast<std::size_t>(plan.scopes.at(0))]);
 }
 
 std::vector<Finding> empty_scope_notes(std::span<const cluster::Round> rounds,

@@ -2,7 +2,6 @@
 
 // What the user asked `run` to measure, and what follows from it once the devices are known.
 
-#include <functional>
 #include <optional>
 #include <vector>
 
@@ -21,18 +20,14 @@ struct Plan {
   std::vector<Operation> operations;
   std::vector<Bytes> sizes;   // empty: the backend's usual range, and on until the bandwidth levels off
   std::vector<Scope> scopes;  // empty: every tier once, and the pairs of the search for stragglers
-  // In place of scopes: the processes of each colour form a group, and all groups run at once.
-  std::function<std::uint64_t(int process)> colour;
-  int cycles = 1;                           // times that those groups are measured, one after the other
   std::optional<ClusterTopology> topology;  // in place of discovery
   std::optional<Seconds> budget;            // for a round that sweeps
-  int warm_ups = 0;                         // these three as in SamplingPolicy
-  int least_operations = 0;
-  bool skips_refused = false;
-  RankTime rank_time = RankTime::slowest;
+  bool skips_refused = false;               // as in SamplingPolicy
+  bool allows_one_rank = false;             // even on host memory, where it has no link to probe
   bool probes = true;
   std::optional<BurnInPlan> burn_in;  // follows the other measurements
   Fingerprint further_fingerprint;    // what else the ranks must agree on
+  Environment further_settings;       // for the result, where figures are not taken as `run` takes them
 };
 
 // `like` with each type and, if its collective reduces, each reduction. Throws InputError if that needs one.
@@ -46,7 +41,6 @@ Fingerprint fingerprint_of(const Plan& plan);
 struct RoundPlan {
   Cases cases;
   SamplingPolicy policy;
-  RankTime rank_time = RankTime::slowest;
 };
 
 struct SizedPlan {
@@ -58,12 +52,14 @@ struct SizedPlan {
   std::vector<Finding> findings;  // about sizes that do not fit
 };
 
+// Throws InputError if the backend lacks what the plan needs.
+void require_backend_support(const Plan& plan, Backend backend);
+
 // Throws InputError if nothing fits, or the backend lacks what the plan needs.
 SizedPlan size_plan(const Plan& plan, Backend backend, Bytes largest_buffer);
 
 // Throws InputError if the ranks form none of the scopes that were asked for.
-std::vector<cluster::Round> rounds_of(const Plan& plan, const cluster::Placement& placement,
-                                      std::span<const RankDevice> ranks);
+std::vector<cluster::Round> rounds_of(const Plan& plan, const cluster::Placement& placement);
 
 // A note for each scope that was asked for and has no group.
 std::vector<Finding> empty_scope_notes(std::span<const cluster::Round> rounds, std::span<const Scope> scopes);

@@ -68,8 +68,7 @@ class RoundSampler {
     const std::vector<int> counts = share_budget(policy_, costs);
     int passes = 0;
     for (std::size_t i = 0; i < trials_.size(); ++i) {
-      const int operations = trials_[i].batch.timed();
-      trials_[i].allowed = std::max(counts[i], divide_up(policy_.least_operations, operations));
+      trials_[i].allowed = counts[i];
       passes = std::max(passes, trials_[i].allowed - 1);
     }
 
@@ -124,20 +123,19 @@ class RoundSampler {
                        selection.algorithm.empty() == selection.transport.empty();
     }
     const BatchRules rules = batch_rules(trial);
-    const bool costly = std::min(expected, trial.slowest) > rules.longest_warmed && policy_.warm_ups == 0;
+    const bool costly = std::min(expected, trial.slowest) > rules.longest_warmed;
     if (costly && same_selection) return keep(trial, first);
 
     // The first operation may have connected, and it paid for its launch alone, so the batch grows in steps.
     const auto fitting = [&] {
       return batch_length_for(trial.slowest, buffer_ / slice_bytes(trial.batch.bytes), rules);
     };
-    for (int untimed = 1;; untimed += trial.batch.operations) {
+    while (true) {
       const BatchLength length = fitting();
       trial.batch.operations = length.timed + length.warm_up;
       trial.batch.warm_up = length.warm_up;
       const RoundSample sample = run(trial);
-      const bool full = 2 * fitting().timed <= 3 * length.timed;
-      if (full && untimed >= policy_.warm_ups) return keep(trial, sample);
+      if (2 * fitting().timed <= 3 * length.timed) return keep(trial, sample);
     }
   }
 
@@ -167,9 +165,8 @@ class RoundSampler {
       point.time = summarize(samples);
       changed.push_back(point);
       const int timed = trial.batch.timed();
-      trial.precise =
-          trial.precise && (is_precise(policy_, samples, timed) ||
-                            (policy_.stops_at_launch_noise && is_reproducible(policy_, samples, timed)));
+      trial.precise = trial.precise && (is_precise(policy_, samples, timed) ||
+                                        (policy_.stops_at_launch_noise && is_reproducible(policy_, samples)));
     }
     hooks_.record(changed);
   }

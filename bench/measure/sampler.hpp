@@ -29,8 +29,6 @@ struct SamplingPolicy {
   int least_samples = 3;
   // This many long samples are enough if they agree: the median of three lies between any two of them.
   int least_agreeing = 2;
-  int warm_ups = 0;                          // untimed operations at each size, at least
-  int least_operations = 0;                  // timed ones, likewise
   std::optional<Seconds> longest_operation;  // sizes that would take longer are left out
   bool skips_refused = false;                // what the library refuses is left out, and is no error
   bool stops_at_launch_noise = false;        // a point also stops once is_reproducible()
@@ -54,7 +52,7 @@ std::vector<int> share_budget(const SamplingPolicy& policy, std::span<const Seco
 bool is_precise(const SamplingPolicy& policy, std::span<const Seconds> samples, int operations);
 
 // Whether the median is already as close to this launch's true figure as a second launch would come.
-bool is_reproducible(const SamplingPolicy& policy, std::span<const Seconds> samples, int operations);
+bool is_reproducible(const SamplingPolicy& policy, std::span<const Seconds> samples);
 
 // Whether a point that takes `count` samples in `rounds` rounds takes one in this round. They are spread
 // evenly, so that drift reaches a point with few samples as it does one with many.

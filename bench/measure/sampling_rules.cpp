@@ -18,8 +18,12 @@ constexpr std::uint64_t most_operations = 256;  // well inside CUDA's queue of p
 constexpr Seconds least_time_for_interval{10e-3};
 constexpr Seconds least_time_for_range{60e-3};
 
-// Launches differ by an amount that no sampling removes; docs/method.md has the measurements. It is about
-// this much where the transport is steadiest,
+// Launches differ by an amount that no sampling removes. With two ranks on one H100, all_reduce up to 16 MiB
+// varied between six launches by this much when each point used only its first samples:
+//   samples        1     3     6     10    24
+//   P2P            1.8%  1.6%  1.4%  1.3%  1.4%
+//   loopback TCP   5.5%  4.0%  3.3%  3.6%  3.1%
+// The amount is about this much where the transport is steadiest,
 constexpr double least_launch_noise = 0.004;
 // never less than this for one operation,
 constexpr Seconds least_launch_offset{0.1e-6};
@@ -60,7 +64,7 @@ std::vector<int> share_budget(const SamplingPolicy& policy, std::span<const Seco
 
 bool is_precise(const SamplingPolicy& policy, std::span<const Seconds> samples, int operations) {
   const auto taken = std::ssize(samples);
-  if (taken < policy.least_agreeing || taken * operations < policy.least_operations) return false;
+  if (taken < policy.least_agreeing) return false;
   const Timing timing = summarize(samples);
   const Seconds timed = timing.mean * timing.samples * operations;
   if (timed < (timing.interval ? least_time_for_interval : least_time_for_range)) return false;
@@ -68,9 +72,9 @@ bool is_precise(const SamplingPolicy& policy, std::span<const Seconds> samples, 
   return (spread.high - spread.low) / 2 <= timing.median * policy.precision;
 }
 
-bool is_reproducible(const SamplingPolicy& policy, std::span<const Seconds> samples, int operations) {
+bool is_reproducible(const SamplingPolicy& policy, std::span<const Seconds> samples) {
   const auto taken = std::ssize(samples);
-  if (taken < policy.least_samples || taken * operations < policy.least_operations) return false;
+  if (taken < policy.least_samples) return false;
   if (taken >= samples_to_launch_noise) return true;
   // The median's standard error, from the quantiles one binomial deviation away, so that outliers do not
   // count.

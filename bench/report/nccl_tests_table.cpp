@@ -5,7 +5,7 @@
 
 #include <algorithm>
 #include <ctime>
-#include <map>
+#include <iterator>
 
 namespace busgauge::report {
 namespace {
@@ -34,101 +34,88 @@ std::string nccl_tests_titles(bool timestamps) {
          line({"(B)", "(elements)", "", "", "", "(us)", "(GB/s)", "(GB/s)", "", "%Y-%m-%d %H:%M:%S"});
 }
 
-// Each repeat of the sweep has groups of its own, on the same ranks.
-std::vector<std::span<const Group>> cycles_of(const Run& run) {
-  const auto again =
-      std::ranges::find(run.groups.begin() + 1, run.groups.end(), run.groups[0].members, &Group::members);
-  std::vector<std::span<const Group>> cycles;
-  for (auto first = run.groups.begin(); first != run.groups.end(); first += again - run.groups.begin()) {
-    cycles.emplace_back(first, again - run.groups.begin());
-  }
-  return cycles;
+std::string nccl_tests_half(const NcclTestsJob& job, const NcclTestsRow& row, std::size_t half) {
+  const std::optional<std::uint64_t> wrong = row.shown_wrong(job, half);
+  return fmt::format("  {}  {}  {}{}", fitted_figure(to_us(row.halves[half].time), 7),
+                     fitted_figure(row.algbw(half), 6), fitted_figure(row.busbw(half), 6),
+                     wrong ? fmt::format("  {:>6}", *wrong) : "    N/A");
 }
 
-class NcclTestsRowPrinter {
- public:
-  NcclTestsRowPrinter(const NcclTestsJob& job, const Run& run) : job_(job), run_(run) {
-    for (const Point& point : run.points) points_[point.identity()] = &point;
+std::string uneven_traffic_summary(const NcclTestsJob& job, const NcclTestsRow& row, Seconds time) {
+  const UnevenTraffic& traffic = job.method.traffic;
+  std::string text = "# NCCL_TESTS_ALLTOALLV_PRINT_SUMMARY: ";
+  text += traffic.matrix.empty()
+              ? fmt::format("mode=generated nranks={} total_bytes={} spread={:.3f}", row.ranks,
+                            row.shape.count * element_bytes(row.operation.type) * row.ranks, traffic.spread)
+              : fmt::format("mode=matrix nranks={} matrix_dim={} scale={:.3f}", row.ranks,
+                            traffic.matrix.size(), job.matrix_scale);
+  text += fmt::format(" time_usec={:.2f}\n", to_us(time));
+  for (int rank = 0; rank < row.ranks; ++rank) {
+    const Bytes sent = traffic.sent_by(rank, row.ranks, row.requested);
+    const Bytes received = traffic.received_by(rank, row.ranks, row.requested);
+    const double algbw = Bandwidth(static_cast<double>(std::max(sent, received)), time).gbs();
+    text += fmt::format("#   rank={} send_bytes={} recv_bytes={} alg_bw={:.2f} bus_bw={:.2f}\n", rank, sent,
+                        received, algbw, algbw * bus_factor(row.operation.collective, row.ranks));
   }
-
-  // Empty for a row that an incomplete run did not reach.
-  std::string row(Operation operation, Bytes requested, std::span<const Group> cycle) {
-    const CollectiveTraits& traits = traits_of(operation.collective);
-    const Half out_of_place = slowest(operation, requested, cycle);
-    operation.in_place = traits.can_be_in_place;
-    const Half in_place = slowest(operation, requested, cycle);
-    if (out_of_place.shape.count > 0 && (out_of_place.point == nullptr || in_place.point == nullptr))
-      return {};
-
-    const Reduction reduction =
-        operation.collective == Collective::sendrecv ? Reduction::sum : operation.reduction;
-    std::string text =
-        fmt::format("{:>12}  {:>12}  {:>8}  {:>6}  {:>6}", out_of_place.shape.bytes, out_of_place.shape.count,
-                    nccl_tests_type_names[static_cast<std::size_t>(operation.type)], reduction,
-                    traits.rooted ? operation.root : -1);
-    text += figures(out_of_place, true);
-    text += figures(in_place, traits.can_be_in_place);
-    if (job_.timestamps) {
-      const std::time_t now = std::time(nullptr);
-      text += fmt::format("  {:%Y-%m-%d %H:%M:%S}", *std::localtime(&now));
-    }
-    return text + '\n';
-  }
-
-  double average_gbs() const { return halves_ == 0 ? 0 : gbs_sum_ / halves_; }
-  int failed_checks() const { return failed_checks_; }
-
- private:
-  struct Half {
-    BufferShape shape;
-    const Point* point = nullptr;
-    int failed_groups = 0;
-  };
-
-  Half slowest(const Operation& operation, Bytes requested, std::span<const Group> cycle) const {
-    Half half;
-    for (const Group& group : cycle) {
-      const BufferShape shape = shape_of(operation.collective, operation.type, requested, group.size());
-      if (&group == cycle.data()) half.shape = shape;
-      const auto found = points_.find({&group - run_.groups.data(), operation, shape.bytes});
-      if (found == points_.end()) continue;
-      const Point* const point = found->second;
-      if (point->check == DataCheck::failed) ++half.failed_groups;
-      if (half.point == nullptr || point->time.median > half.point->time.median)
-        half = {shape, point, half.failed_groups};
-    }
-    return half;
-  }
-
-  // A size too small to run is a row of zeros, which counts in the average as it does in nccl-tests.
-  std::string figures(const Half& half, bool checked) {
-    const Point* const point = half.point;
-    const double algbw =
-        point != nullptr ? Bandwidth(static_cast<double>(point->bytes), point->time.median).gbs() : 0;
-    const double busbw = point != nullptr ? run_.bus_bandwidth_of(*point).gbs() : 0;
-    gbs_sum_ += busbw;
-    ++halves_;
-    if (checked && half.failed_groups > 0) ++failed_checks_;
-    const bool shown = checked && (job_.checks > 0 || half.failed_groups > 0);
-    return fmt::format(
-        "  {}  {}  {}  {:>6}", fitted_figure(point != nullptr ? to_us(point->time.median) : 0, 7),
-        fitted_figure(algbw, 6), fitted_figure(busbw, 6), shown ? std::to_string(half.failed_groups) : "N/A");
-  }
-
-  const NcclTestsJob& job_;
-  const Run& run_;
-  std::map<std::tuple<std::size_t, Operation, Bytes>, const Point*> points_;
-  double gbs_sum_ = 0;
-  int halves_ = 0;
-  int failed_checks_ = 0;
-};
+  return text;
+}
 
 }  // namespace
 
+double NcclTestsRow::busbw(std::size_t half) const {
+  return shape.bytes == 0 ? 0
+                          : bus_bandwidth(operation.collective, shape.bytes, ranks, halves[half].time).gbs();
+}
+
+double NcclTestsRow::algbw(std::size_t half) const {
+  // hypercube_perf leaves a rank's own chunk out of both figures.
+  if (shape.bytes == 0 || operation.collective == Collective::hypercube) return busbw(half);
+  return Bandwidth(static_cast<double>(shape.bytes), halves[half].time).gbs();
+}
+
+std::optional<std::uint64_t> NcclTestsRow::shown_wrong(const NcclTestsJob& job, std::size_t half) const {
+  const bool checked =
+      job.method.checks > 0 && (half == 0 || traits_of(operation.collective).can_be_in_place);
+  const std::uint64_t wrong = halves[half].wrong_elements;
+  return checked || wrong > 0 ? std::optional(wrong) : std::nullopt;
+}
+
+std::string_view NcclTestsRow::type_name() const {
+  return nccl_tests_type_names[static_cast<std::size_t>(operation.type)];
+}
+
+// hypercube_perf leaves the column blank, and parsers that count 13 fields then drop its rows.
+Reduction NcclTestsRow::shown_reduction() const {
+  const Collective collective = operation.collective;
+  return collective == Collective::sendrecv || collective == Collective::bisection ? Reduction::sum
+                                                                                   : operation.reduction;
+}
+
+int NcclTestsRow::shown_root() const { return traits_of(operation.collective).rooted ? operation.root : -1; }
+
+void NcclTestsTotals::add(const NcclTestsRow& row) {
+  for (std::size_t half = 0; half < row.halves.size(); ++half) {
+    gbs_sum += row.busbw(half);
+    ++halves;
+    failed_checks += row.halves[half].wrong_ranks;
+  }
+}
+
+bool NcclTestsTotals::is_below_minimum(const NcclTestsJob& job) const {
+  return average_gbs() < share_of_minimum_that_passes * job.least_average_gbs.value_or(0);
+}
+
+std::string nccl_tests_local_time() {
+  const std::time_t now = std::time(nullptr);
+  return fmt::format("{:%Y-%m-%d %H:%M:%S}", *std::localtime(&now));
+}
+
 std::string nccl_tests_header(const NcclTestsJob& job, const Run& run, std::span<const NcclTestsRank> ranks) {
-  std::string text = fmt::format("# busgauge " BUSGAUGE_VERSION
-                                 ": each time is the median of several samples of the {} rank\n",
-                                 job.rank_time);
+  static constexpr auto waits =
+      name_list("", "wait for all ranks after each operation", "wait after each operation, no barrier",
+                "wait and barrier after each iteration; time excludes barrier");
+  const TimedLoop& loop = job.method.loop;
+  std::string text = "# busgauge " BUSGAUGE_VERSION ", standing in for nccl-tests\n";
   const auto out = std::back_inserter(text);
   if (const auto nccl = run.versions.find("nccl"); nccl != run.versions.end()) {
     fmt::format_to(out, "# NCCL version {}\n", nccl->second);
@@ -137,42 +124,41 @@ std::string nccl_tests_header(const NcclTestsJob& job, const Run& run, std::span
   fmt::format_to(
       out,
       "# Collective test starting: {}\n"
-      "# nThread {} nGpus {} minBytes {} maxBytes {} step: {}({}) warmup iters: {} iters: {} agg iters: 1 "
-      "validation: {} graph: {} unalign: 0\n#\n# Using devices\n",
-      job.program, job.threads, job.gpus, job.first_size, job.last_size,
+      "# nThread {} nGpus {} minBytes {} maxBytes {} step: {}({}) warmup iters: {} iters: {} agg iters: {} "
+      "validation: {} graph: {} unalign: 0\n",
+      job.program, job.threads, job.method.ranks_per_thread, job.first_size, job.last_size,
       job.factor > 1 ? job.factor : job.step, job.factor > 1 ? "factor" : "bytes", job.warm_ups,
-      job.iterations, job.checks, job.graph_launches);
+      loop.iterations, loop.aggregated, job.method.checks, loop.graph_launches);
+  if (loop.blocking != Blocking::none)
+    fmt::format_to(out, "# Blocking Enabled: {}\n", waits[static_cast<std::size_t>(loop.blocking)]);
+  text += "#\n# Using devices\n";
   for (const auto& [device, pid] : ranks) {
     fmt::format_to(out, "#  Rank {:2} Group {:2} Pid {:6} on {:>10} device {:2} [{}] {}\n", device.rank,
                    device.group, pid, device.host, device.index, device.bus_id, device.name);
   }
-  const Bytes largest = job.sizes.back();
-  if ((job.factor > 1 ? largest * job.factor : largest + job.step) <= job.last_size) {
-    fmt::format_to(out, "#\n# Reducing maxBytes to {} due to memory limitation\n", largest);
-  }
+  if (job.memory_limit < job.last_size)
+    fmt::format_to(out, "#\n# Reducing maxBytes to {} due to memory limitation\n", job.memory_limit);
   return text + nccl_tests_titles(job.timestamps);
 }
 
-NcclTestsRows nccl_tests_rows(const NcclTestsJob& job, const Run& run) {
-  NcclTestsRows rows;
-  if (run.points.empty()) return rows;
-  NcclTestsRowPrinter printer(job, run);
-  for (const Operation& operation : job.operations) {
-    for (const std::span<const Group> cycle : cycles_of(run)) {
-      for (const Bytes bytes : job.sizes) rows.text += printer.row(operation, bytes, cycle);
-    }
+std::string nccl_tests_row(const NcclTestsJob& job, const NcclTestsRow& row) {
+  std::string text =
+      fmt::format("{:>12}  {:>12}  {:>8}  {:>6}  {:>6}{}{}{}\n", row.shape.bytes, row.shape.count,
+                  row.type_name(), row.shown_reduction(), row.shown_root(), nccl_tests_half(job, row, 0),
+                  nccl_tests_half(job, row, 1), job.timestamps ? "  " + nccl_tests_local_time() : "");
+  if (job.traffic_summary && row.shape.bytes > 0) {
+    for (const LoopFigures& half : row.halves) text += uneven_traffic_summary(job, row, half.time);
   }
-  if (!run.complete) return rows;
+  return text;
+}
 
-  rows.below_minimum =
-      printer.average_gbs() < share_of_minimum_that_passes * job.least_average_gbs.value_or(0);
+std::string nccl_tests_footer(const NcclTestsJob& job, const NcclTestsTotals& totals) {
   const auto outcome = [](bool failed) { return failed ? "FAILED" : "OK"; };
-  rows.text += fmt::format(
+  return fmt::format(
       "# Out of bounds values : {} {}\n# Avg bus bandwidth    : {:g} {}\n#\n# Collective test concluded: "
       "{}\n#\n\n",
-      printer.failed_checks(), outcome(printer.failed_checks() > 0), printer.average_gbs(),
-      job.least_average_gbs ? outcome(rows.below_minimum) : "", job.program);
-  return rows;
+      totals.failed_checks, outcome(totals.failed_checks > 0), totals.average_gbs(),
+      job.least_average_gbs ? outcome(totals.is_below_minimum(job)) : "", job.program);
 }
 
 }  // namespace busgauge::report

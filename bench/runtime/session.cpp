@@ -86,8 +86,8 @@ Seconds Session::since_worker_progress() const {
   return instant_now() - parts_->watchdog.worker_progressed();
 }
 
-// Healthy start-ups have taken a minute on one server and two and a half on thousands of GPUs: NCCL's issues
-// 1646 and 1156.
+// Healthy start-ups have taken a minute on one server and two and a half on thousands of GPUs:
+// https://github.com/NVIDIA/nccl/issues/1646 and https://github.com/NVIDIA/nccl/issues/1156.
 Seconds Session::start_up_allowance(std::size_t ranks) const {
   constexpr double ranks_per_timeout = 1000;
   return timeout_ * (0.5 + static_cast<double>(ranks) / ranks_per_timeout);

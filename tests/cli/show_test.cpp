@@ -71,10 +71,26 @@ TEST(Show, ASystemRejectsWhatIsSlowOrUntested) {
   }
 }
 
+TEST(Show, ACollectiveThatTheModelLacksIsShownButNotJudged) {
+  const Outcome shown = shell_with_logs(
+      "printf 'collective,ranks,bytes,time_us,check\\ngather,8,1G,4000,passed\\n' >a.csv; "
+      "busgauge show a.csv --system hgx-h100");
+  EXPECT_EQ(shown.status, 1) << shown;
+  EXPECT_THAT(shown.out,
+              testing::AllOf(testing::ContainsRegex("gather +1 GiB +235"), HasSubstr("NOT JUDGED")));
+}
+
 TEST(NcclTestsFlags, WhatIsNotSupportedIsRefusedByName) {
   const std::vector<std::pair<std::string, std::string>> cases{
-      {"all_reduce_perf -z 1", "-z 1 (--blocking) is not supported"},
-      {"all_gather_perf --output_file=a.json", "-J a.json (--output_file) is not supported"},
+      {"all_reduce_perf -u 1", "-u 1 (--unalign) is not supported"},
+      {"all_reduce_perf -z 1 -G 1", "which a CUDA graph (-G) cannot do"},
+      {"all_gather_perf_mpi --output_file=a.csv", "'a.csv' does not end in .json"},
+      {"echo 1 2 >m; NCCL_TESTS_ALLTOALLV_MATRIX_FILE=m alltoallv_perf", "must be square"},
+      {"echo -16 >m; NCCL_TESTS_ALLTOALLV_MATRIX_FILE=m alltoallv_perf", "m:1: '-16'"},
+      {"echo 1e9 >m; NCCL_TESTS_ALLTOALLV_MATRIX_FILE=m alltoallv_perf --backend tcp", "needs buffers of"},
+      {"bisection_perf --backend tcp", "an even number of ranks"},
+      {"gather_perf -r 1 --backend tcp", "the root is rank 1, but the group has 1 rank"},
+      {"cp \"$(command -v reduce_perf)\" . && ./reduce_perf", "make a link to it"},
       {"all_reduce_perf -q 1", "unknown flag -q"},
       {"all_reduce_perf --minbyets 8", "did you mean --minbytes"},
       {"all_reduce_perf -b", "-b needs a value"},
@@ -82,9 +98,8 @@ TEST(NcclTestsFlags, WhatIsNotSupportedIsRefusedByName) {
       {"all_reduce_perf -f 1.5", "-f: '1.5'"},
       {"all_reduce_perf -b 0", "-b: '0'"},
       {"all_reduce_perf -b 1G", "is above -e"},
-      {"all_reduce_perf -b 8 -e 1T", "give -f 2"},
       {"reduce_scatter_perf -d flaot", "did you mean 'float'"},
-      {"broadcast_perf -r -1", "-r: '-1'"},
+      {"broadcast_perf -r -2", "-r: '-2'"},
       {"NCCL_TESTS_SPLIT='MOD 0' all_reduce_perf", "divides by zero"},
       {"NCCL_TESTS_SPLIT='XOR 1' all_reduce_perf", "is not AND, OR, MOD or DIV"}};
   for (const auto& [command, message] : cases) {

@@ -3,12 +3,10 @@
 // cgroup. With FAKE_BRIDGES the driver lists them, and NVLink joins them in pairs.
 
 #include <fmt/format.h>
-#include <sys/prctl.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <chrono>
-#include <csignal>
 #include <cstdlib>
 #include <fstream>
 #include <map>
@@ -16,6 +14,7 @@
 
 #include "core/text.hpp"
 #include "core/worker_protocol.hpp"
+#include "tests/fake_gpu/scripted_device.hpp"
 
 namespace busgauge {
 namespace {
@@ -51,39 +50,16 @@ std::string fake_uuid(int gpu) {
   return fmt::format("GPU-{}-{}", host.data(), gpu);
 }
 
-class FakeGpu {
+class FakeGpu final : public test::ScriptedDevice {
  public:
-  Json serve(const Json& request) {
-    switch (request[0].get<WorkerCall>()) {
-      case WorkerCall::open:
-        gpu_ = first_visible() + request[1].get<int>();
-        return {};
-      case WorkerCall::describe:
-        return describe();
-      case WorkerCall::survey_host:
-        hang_if(fault_ == "stalled_driver");
-        return fake_survey();
-      case WorkerCall::read_sensors:
-        return sensors();
-      case WorkerCall::unique_id:
-        return "";
-      case WorkerCall::connect:
-        connect(request[1].get<Membership>());
-        return {};
-      case WorkerCall::time:
-        return time(request[1].get<Batch>());
-      case WorkerCall::copy:
-        return copy(request[1].get<CopyRequest>());
-      case WorkerCall::play:
-        hang_if(fault_ == "deadlock");
-        return play(request[1].get<std::vector<StreamTask>>());
-      default:
-        return {};
-    }
+  void open(int ordinal) override { gpu_ = first_visible() + ordinal; }
+
+  HostGpus survey_host() override {
+    hang_if(fault_ == "stalled_driver");
+    return fake_survey();
   }
 
- private:
-  DeviceInfo describe() const {
+  DeviceInfo describe() override {
     return {.name = "Fake GPU",
             .uuid = fake_uuid(gpu_),
             .bus_id = fake_bus_id(gpu_),
@@ -93,12 +69,12 @@ class FakeGpu {
             .versions = {{"nccl", "2.28.9"}}};
   }
 
-  GpuSensors sensors() const {
+  GpuSensors read_sensors() override {
     if (fault_ != "fails_under_load" || gpu_ != 1) return {1980, 55, 600, {}, std::vector<int>()};
     return {900, 92, 400, {Seconds(0), Seconds(5)}, std::vector{48}};
   }
 
-  void connect(const Membership& membership) {
+  void connect(const Membership& membership) override {
     constexpr int missing_rank = 2;
     hang_if(fault_ == "missing_rank" && communicators_ > 0 &&
             std::ranges::count(membership.members, missing_rank) > 0);
@@ -116,7 +92,8 @@ class FakeGpu {
     ++communicators_;
   }
 
-  std::vector<Seconds> play(const std::vector<StreamTask>& tasks) const {
+  std::vector<Seconds> play(const std::vector<StreamTask>& tasks, CommunicatorId /*world*/) override {
+    hang_if(fault_ == "deadlock");
     std::map<int, Seconds> streams;
     std::vector<Seconds> ends;
     for (const StreamTask& task : tasks) {
@@ -128,7 +105,7 @@ class FakeGpu {
     return ends;
   }
 
-  BatchResult time(const Batch& batch) const {
+  BatchResult time(const Batch& batch) override {
     hang_if(fault_ == "p2p_hang" && variable("NCCL_P2P_DISABLE") != "1");
     if (fault_ == "one_crash" && gpu_ == 1 && !std::ifstream("crashed")) {
       std::ofstream("crashed").flush();
@@ -139,19 +116,25 @@ class FakeGpu {
         .time = Bandwidth::from_gbs(through_cpu ? 40 : 20).time_for(static_cast<double>(batch.bytes))};
     if (fault_ == "high_latency") result.time += from_us(5000);
     if (fault_ == "uneven") result.time *= gpu_ + 1;
+    // The GPUs take turns at being late, by 100 us.
+    for (int i = 0; batch.loop && batch.loop->blocking == Blocking::all_ranks && i < batch.loop->iterations;
+         ++i)
+      result.iterations.push_back(result.time + from_us(i % visible_count() == gpu_ ? 100 : 0));
+    if (fault_ == "corrupt_loop" && batch.loop && gpu_ > 0) result.wrong = WrongData{.elements = 5};
     if (batch.trace) result.selection = {"RING", "SIMPLE", 2, {Transport::host_memory}};
     if (fault_ == "fails_under_load" && batch.gemm > Seconds(0)) result.wrong = WrongData{.elements = 1};
     if (fault_ == "corrupt_through_cpu" && through_cpu) result.wrong = WrongData{.elements = 1};
     return result;
   }
 
-  CopyResult copy(const CopyRequest& request) const {
+  CopyResult copy(const CopyRequest& request) override {
     CopyResult result{.times = std::vector<Seconds>(static_cast<std::size_t>(request.samples), from_us(200))};
     if (fault_ == "corrupt_copy" && gpu_ == 1 && !request.peer_bus_id.empty())
       result.wrong = WrongData{.elements = 1};
     return result;
   }
 
+ private:
   std::string fault_ = variable("FAKE_FAULT");
   int gpu_ = 0;
   int communicators_ = 0;
@@ -162,12 +145,8 @@ class FakeGpu {
 
 int main() {
   using namespace busgauge;
-  ::prctl(PR_SET_PDEATHSIG, SIGKILL);  // as the real worker, so that one that hangs does not outlive its test
   std::vector<std::string> uuids(visible_count());
   for (int gpu = 0; gpu < std::ssize(uuids); ++gpu) uuids[gpu] = fake_uuid(first_visible() + gpu);
-  send_packet(worker_socket, Json::array({WorkerStatus::done, uuids}));
   FakeGpu device;
-  while (const std::optional<Json> request = receive_packet(worker_socket)) {
-    send_packet(worker_socket, Json::array({WorkerStatus::done, device.serve(*request)}));
-  }
+  test::serve_as_worker(device, uuids);
 }

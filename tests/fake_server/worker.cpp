@@ -11,6 +11,7 @@
 
 #include "core/settings.hpp"
 #include "core/worker_protocol.hpp"
+#include "fake_gpu/scripted_device.hpp"
 #include "fake_server/servers.hpp"
 
 namespace busgauge::test {
@@ -21,7 +22,7 @@ constexpr PublishedSpeed without_nvlink{22.2, 22.2,
                                         40};  // local-inference-lab/rtx6kpro: eight GPUs without P2P
 constexpr PublishedSpeed over_sockets{2.31, 2.31, 200};     // namanadep/multi-node-nccl-p2p-benchmarks
 constexpr PublishedSpeed one_rail_staged{15.1, 15.1, 20};   // CCI-MOC/roce-testing
-constexpr PublishedSpeed all_rails_staged{72.1, 72.1, 40};  // NVIDIA/nccl, issue 2409
+constexpr PublishedSpeed all_rails_staged{72.1, 72.1, 40};  // https://github.com/NVIDIA/nccl/issues/2409
 constexpr double host_copy_gbs = 50;                        // of PCIe Gen5 x16
 
 struct FakeMember {
@@ -47,41 +48,24 @@ const PublishedSpeed& speed_among(const std::map<int, PublishedSpeed>& speeds, s
   return std::prev(speeds.upper_bound(static_cast<int>(gpus)))->second;
 }
 
-class ScriptedWorker {
+class ScriptedWorker final : public ScriptedDevice {
  public:
   explicit ScriptedWorker(const FakeHost& host) : host_(host), server_(host.server) {}
 
   std::string uuid_of(int gpu) const { return fmt::format("GPU-{}-{}", host_.number, gpu); }
 
-  Json serve(const Json& request) {
-    switch (request[0].get<WorkerCall>()) {
-      case WorkerCall::open:
-        gpu_ = request[1].get<int>();
-        return {};
-      case WorkerCall::describe:
-        return describe();
-      case WorkerCall::survey_host:
-        return survey();
-      case WorkerCall::unique_id:
-        return json_text(Json(FakeMember{host_.number, gpu_}));
-      case WorkerCall::connect:
-        connect(request[1].get<Membership>());
-        return {};
-      case WorkerCall::time:
-        return time(request[1].get<Batch>());
-      case WorkerCall::copy:
-        return copy(request[1].get<CopyRequest>());
-      case WorkerCall::play:
-        return std::vector<Seconds>(request[1].size(), from_us(100));
-      default:
-        return {};
-    }
+  void open(int ordinal) override { gpu_ = ordinal; }
+
+  std::string unique_id(bool /*leader*/) override { return json_text(Json(FakeMember{host_.number, gpu_})); }
+
+  std::vector<Seconds> play(const std::vector<StreamTask>& tasks, CommunicatorId /*world*/) override {
+    return std::vector<Seconds>(tasks.size(), from_us(100));
   }
 
  private:
   Bytes memory() const { return server_.memory_gib * gib; }
 
-  DeviceInfo describe() const {
+  DeviceInfo describe() override {
     return {.name = server_.gpu_name,
             .uuid = uuid_of(gpu_),
             .bus_id = server_.gpus[gpu_].bus_id,
@@ -124,7 +108,7 @@ class ScriptedWorker {
     return status;
   }
 
-  HostGpus survey() const {
+  HostGpus survey_host() override {
     HostGpus found;
     for (int gpu = 0; gpu < std::ssize(server_.gpus); ++gpu) {
       const bool in_clique = server_.hosts_per_rack > 0 && !host_.lacks_nvlink(host_.number, gpu);
@@ -197,7 +181,7 @@ class ScriptedWorker {
            environment_variable("NCCL_MNNVL_ENABLE") != "0";
   }
 
-  void connect(const Membership& membership) {
+  void connect(const Membership& membership) override {
     std::map<int, std::vector<int>> by_host;
     std::set<int> domains;
     for (const std::string& id : membership.unique_ids) {
@@ -223,7 +207,7 @@ class ScriptedWorker {
     routes_[membership.communicator] = {route, static_cast<int>(membership.members.size())};
   }
 
-  BatchResult time(const Batch& batch) const {
+  BatchResult time(const Batch& batch) override {
     const auto& [route, ranks] = routes_.at(batch.communicator);
     const Collective collective = batch.operation.collective;
     const Bandwidth rate = Bandwidth::from_gbs(
@@ -235,7 +219,7 @@ class ScriptedWorker {
     return result;
   }
 
-  CopyResult copy(const CopyRequest& request) const {
+  CopyResult copy(const CopyRequest& request) override {
     const auto peer = static_cast<int>(
         std::ranges::find(server_.gpus, request.peer_bus_id, &FakePciDevice::bus_id) - server_.gpus.begin());
     const bool to_peer = request.direction == CopyDirection::gpu_to_gpu;
@@ -260,14 +244,7 @@ void serve_as_worker(const FakeHost& host) {
   ScriptedWorker worker(host);
   std::vector<std::string> uuids(host.server.gpus.size());
   for (int gpu = 0; gpu < std::ssize(uuids); ++gpu) uuids[gpu] = worker.uuid_of(gpu);
-  send_packet(worker_socket, Json::array({WorkerStatus::done, uuids}));
-  while (const std::optional<Json> request = receive_packet(worker_socket)) {
-    try {
-      send_packet(worker_socket, Json::array({WorkerStatus::done, worker.serve(*request)}));
-    } catch (const RunError& error) {
-      send_packet(worker_socket, Json::array({WorkerStatus::failed, error.what()}));
-    }
-  }
+  serve_as_worker(worker, uuids);
 }
 
 }  // namespace busgauge::test

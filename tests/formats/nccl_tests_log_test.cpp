@@ -96,6 +96,31 @@ TEST(NcclTestsLog, TheNumbersOfEveryVersionSettleCollectiveAndRanks) {
   }
 }
 
+TEST(NcclTestsLog, TheRarerProgramsAreReadByTheirNames) {
+  const std::vector<std::tuple<std::string, std::string, Collective>> cases{
+      {"gather", "4000000 250000 float none 0 100.0 40.00 30.00 0 99.0 40.40 30.30 0", Collective::gather},
+      {"scatter", "4000000 250000 float none 0 100.0 40.00 30.00 0 99.0 40.40 30.30 0", Collective::scatter},
+      {"hypercube", "4000000 250000 float -1 100.0 30.00 30.00 0 99.0 30.30 30.30 0", Collective::hypercube},
+      {"bisection", "4000000 1000000 float sum -1 100.0 40.00 40.00 0 99.0 40.40 40.40 N/A",
+       Collective::bisection},
+      // Shares are rounded down one by one, and with a traffic matrix the count is 0.
+      {"alltoallv", "3999984 250000 float none -1 100.0 40.00 30.00 0 99.0 40.40 30.30 N/A",
+       Collective::all_to_all_v},
+      {"alltoallv", "4000000 0 float none -1 100.0 40.00 30.00 0 99.0 40.40 30.30 N/A",
+       Collective::all_to_all_v}};
+  for (const auto& [program, row, collective] : cases) {
+    const std::string table = unnamed_log(4, titles_2022, row);
+    for (const auto& [before, file] :
+         {std::pair(fmt::format("# Collective test starting: {}_perf_mpi\n", program), std::string()),
+          {fmt::format("+ srun {}_perf -g 1\n", program), ""},
+          {"", program}}) {
+      const busgauge::Run run = formats::parse_measurements(before + table, file + "a.log");
+      EXPECT_EQ(run.points.at(0).operation.collective, collective) << before << file;
+      EXPECT_EQ(run.groups.at(0).size(), 4) << before << file;
+    }
+  }
+}
+
 TEST(NcclTestsLog, WhatTheNumbersLeaveOpenNeedsAnOptionOrAName) {
   const std::string unchecked =
       unnamed_log(4, titles_2022, "4000000 250000 float none -1 100.0 40.00 30.00 N/A 99.0 40.40 30.30 N/A");
@@ -403,7 +428,10 @@ TEST(NcclTestsLog, WhatIsNoMeasurementIsRefusedWithItsCause) {
       {with_replaced(two_ranks, "Rank 1", "Rank 0"), "2 separate jobs of a single rank"},
       {"# Collective test starting: all_reduce_perf\n" + with_row(8, "100.0 40.00 60.00 0"),
        "do not fit all_reduce on 8 ranks"},
-      {"# Collective test starting: gather_perf\n" + two_ranks, "no gather collective"},
+      {unnamed_log(4, titles_2022, "4000000 250000 float none 0 100.0 40.00 30.00 0 99.0 40.40 30.30 0"),
+       "fit gather or scatter"},
+      {unnamed_log(4, titles_2022, "4000000 250000 float -1 100.0 30.00 30.00 0 99.0 30.30 30.30 0"),
+       "if it is hypercube or alltoallv, say so"},
       {unnamed_log(2, titles_2022, "h: Test NCCL failure common.cu:9 'unhandled'"),
        "at its start; the log says \"Test NCCL failure"},
       {with_row(2, "-5.0 40.00 40.00 0 99.0 40.40 40.40 0"), "a.log:6: '-5.0' is not a possible time"},

@@ -49,12 +49,12 @@ TEST_F(Kernels, FillWritesWhatTheHostDoes) {
         .operation = default_operation(collective), .bytes = 100'004, .operations = 3, .sample = 7};
     const BatchLayout layout = layout_of(batch, 2, 5);
     std::vector<Vector> wanted(batch.operations * layout.slice / sizeof(Vector));
-    measure::fill_on_host(wanted.data(), layout.input, layout.input_pattern);
+    measure::fill_on_host(wanted.data(), layout.inputs[0], layout.input_pattern);
 
     const Bytes bytes = wanted.size() * sizeof(Vector);
     const gpu::DeviceMemory buffer = gpu::allocate_on_device(bytes);
     gpu::check_cuda(cudaMemset(buffer.get(), 0, bytes), "clearing");
-    gpu::check_cuda(launch_fill(buffer.get(), layout.input, layout.input_pattern, nullptr), "filling");
+    gpu::check_cuda(launch_fill(buffer.get(), layout.inputs[0], layout.input_pattern, nullptr), "filling");
     std::vector<Vector> filled(wanted.size());
     gpu::check_cuda(cudaMemcpy(filled.data(), buffer.get(), bytes, cudaMemcpyDefault), "downloading");
     EXPECT_EQ(std::memcmp(filled.data(), wanted.data(), bytes), 0) << name_of(collective);

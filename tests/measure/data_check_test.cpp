@@ -8,6 +8,7 @@
 #include <random>
 
 #include "core/batch_layout.hpp"
+#include "core/lists.hpp"
 #include "measure/backends/host_device.hpp"
 
 namespace busgauge {
@@ -20,7 +21,7 @@ std::byte* bytes_of(ByteBuffer& buffer) { return reinterpret_cast<std::byte*>(bu
 ByteBuffer input_of(const Batch& batch, int rank, int ranks) {
   const BatchLayout layout = layout_of(batch, rank, ranks);
   ByteBuffer input(batch.operations * layout.slice / sizeof(Vector));
-  measure::fill_on_host(input.data(), layout.input, layout.input_pattern);
+  measure::fill_on_host(input.data(), layout.inputs[0], layout.input_pattern);
   return input;
 }
 
@@ -46,7 +47,7 @@ ByteBuffer reduce_in_shuffled_order(const Batch& batch, int ranks) {
 }
 
 TEST(DataCheck, EveryTypeAndReductionIsExactAtAnyRankCount) {
-  for (const int ranks : {2, 3, 257, 8192}) {
+  for (const int ranks : {1, 2, 3, 257, 8192}) {
     for (const DataType type : all_values<DataType>()) {
       for (const Reduction reduction : all_values<Reduction>()) {
         if (reduction == Reduction::none) continue;
@@ -76,6 +77,75 @@ TEST(DataCheck, EveryRanksInputMatters) {
   }
 }
 
+// Plays every rank's exchanges, each receive against the send that its peer makes to it.
+void play_exchanges(const std::vector<BatchLayout>& layouts, int operation, std::vector<ByteBuffer>& inputs,
+                    std::vector<ByteBuffer>& outputs) {
+  const auto output_of = [&](int rank) {
+    return bytes_of(outputs[rank]) + layouts[rank].receive_offset(operation);
+  };
+  for (std::size_t step = 0; step < layouts.size(); ++step) {
+    for (int rank = 0; rank < std::ssize(layouts); ++rank) {
+      if (step >= layouts[rank].exchanges.size()) continue;
+      const PeerChunk& in = layouts[rank].exchanges[step].receive;
+      if (in.bytes == 0) continue;
+      const BatchLayout& peer = layouts[in.peer];
+      const auto out =
+          std::ranges::find(peer.exchanges, rank, [](const PeerExchange& each) { return each.send.peer; });
+      ASSERT_NE(out, peer.exchanges.end());
+      ASSERT_EQ(out->send.bytes, in.bytes);
+      const std::byte* const source =
+          out->forwards ? output_of(in.peer) : bytes_of(inputs[in.peer]) + peer.send_offset(operation);
+      std::memcpy(output_of(rank) + in.offset, source + out->send.offset, in.bytes);
+    }
+  }
+}
+
+TEST(DataCheck, ExchangesDeliverWhatEachRankExpects) {
+  constexpr int ranks = 8;
+  UnevenTraffic sparse{.matrix = std::vector(ranks, std::vector<Bytes>(ranks))};
+  sparse.matrix[0][7] = sparse.matrix[3][7] = 1000;
+  sparse.matrix[3][3] = sparse.matrix[7][2] = 48;
+  const std::vector<std::pair<Collective, UnevenTraffic>> cases{
+      {Collective::all_to_all, {}},      {Collective::sendrecv, {}},
+      {Collective::gather, {}},          {Collective::scatter, {}},
+      {Collective::hypercube, {}},       {Collective::bisection, {}},
+      {Collective::all_to_all_v, {}},    {Collective::all_to_all_v, {.spread = 0.3}},
+      {Collective::all_to_all_v, sparse}};
+  for (const auto& [collective, traffic] : cases) {
+    Batch batch{
+        .operation = default_operation(collective), .bytes = 5000, .operations = 2, .traffic = traffic};
+    batch.operation.root = 5;
+    std::vector<BatchLayout> layouts;
+    for (int rank = 0; rank < ranks; ++rank) layouts.push_back(layout_of(batch, rank, ranks));
+    std::vector inputs(ranks, ByteBuffer(batch.operations * layouts[0].slice / sizeof(Vector)));
+    std::vector outputs = inputs;
+    const auto wrong_elements = [&] {
+      std::uint64_t wrong = 0;
+      for (int rank = 0; rank < ranks; ++rank)
+        wrong += measure::check_on_host(outputs[rank].data(), layouts[rank].output, layouts[rank].expectation)
+                     .elements;
+      return wrong;
+    };
+    for (int rank = 0; rank < ranks; ++rank) {
+      for (const Region& input : layouts[rank].inputs)
+        measure::fill_on_host(inputs[rank].data(), input, layouts[rank].input_pattern);
+    }
+    play_exchanges(layouts, 0, inputs, outputs);
+    EXPECT_GT(wrong_elements(), 0) << name_of(collective);
+    play_exchanges(layouts, 1, inputs, outputs);
+    EXPECT_EQ(wrong_elements(), 0) << name_of(collective);
+  }
+}
+
+TEST(UnevenTraffic, SharesGrowWithDistance) {
+  const auto shares = [](double spread) {
+    return mapped(first_numbers(4), [&](int to) { return UnevenTraffic{spread}.between(1, to, 4, 960); });
+  };
+  EXPECT_THAT(shares(1), testing::ElementsAre(480, 0, 160, 320));
+  EXPECT_THAT(shares(0), testing::Each(240));
+  EXPECT_THAT(shares(0.5), testing::ElementsAre(352, 112, 192, 272));
+}
+
 TEST(SmallFloats, MatchKnownEncodingsAndRoundToEven) {
   EXPECT_EQ(lanes_of(DataType::fp16).encode(-1.5), 0xBE00);
   EXPECT_EQ(lanes_of(DataType::fp16).decode(0x0001), 0x1p-24);
@@ -99,6 +169,8 @@ class CorruptingTransport final : public measure::HostTransport {
   std::string unique_id(bool /*leader*/) override { return {}; }
   void connect(const Membership& /*membership*/) override {}
   void disconnect(CommunicatorId /*communicator*/) override {}
+  void exchange(CommunicatorId /*communicator*/, const PeerExchange& /*step*/, const std::byte* /*send*/,
+                std::byte* /*receive*/) override {}
 
   void move(const measure::HostTransfer& transfer) override {
     if (transfer.operation.collective != Collective::all_gather) return;

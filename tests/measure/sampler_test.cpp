@@ -91,7 +91,6 @@ TEST(Sampler, OnGpusAPointStopsAtLaunchNoiseUnlessABudgetAsksForMore) {
   EXPECT_EQ(samples_at(0.001, {}), 3);
   EXPECT_EQ(samples_at(0.1, {}), 10);
   EXPECT_EQ(samples_at(0.1, {.budget = Seconds(5)}), measure::most_samples);
-  EXPECT_EQ(samples_at(0.1, {.least_operations = 320}), 20);
 }
 
 TEST(Sampler, OnlyP2pGoesWithoutAWarmUpForAnOperationThatFillsABatch) {
@@ -106,7 +105,7 @@ TEST(Sampler, OnlyP2pGoesWithoutAWarmUpForAnOperationThatFillsABatch) {
 
 TEST(SamplingRules, OneOutlierDoesNotProlongSamplingButScatterDoes) {
   const auto enough = [](const std::vector<double>& microseconds) {
-    return measure::is_reproducible({}, mapped(microseconds, from_us), 1);
+    return measure::is_reproducible({}, mapped(microseconds, from_us));
   };
   EXPECT_TRUE(enough({100, 100.1, 100.2, 100, 100.1, 300}));
   EXPECT_FALSE(enough({100, 101, 102, 103, 104, 105}));
@@ -128,12 +127,6 @@ TEST(Sampler, LeavesOutSizesThatCannotRunOrWouldTakeTooLong) {
   EXPECT_EQ(link.points.begin()->first, 32);
   EXPECT_EQ(link.points.rbegin()->first, 128 * mib);
   EXPECT_THAT(report::worded(link.findings).at(0).message, HasSubstr("256 MiB"));
-}
-
-TEST(Sampler, TimesAtLeastTheOperationsAskedFor) {
-  SimulatedLink link;
-  link.sample(Collective::all_reduce, "1G", {.budget = Seconds(0.1), .least_operations = 20});
-  EXPECT_EQ(link.points[gib].time.samples, 20);
 }
 
 TEST(Sampler, ARefusalIsAnErrorUnlessSettingsAreBeingTried) {

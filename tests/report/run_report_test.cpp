@@ -118,16 +118,16 @@ TEST(RunReport, ALargeClusterFitsOnAFewScreensAndShowsItsSlowHost) {
 
 TEST(NcclTestsTable, HasTheColumnsOfARecordedLogAndFailsItsFooter) {
   const Operation gather{Collective::all_gather, DataType::fp16, Reduction::none};
-  report::NcclTestsJob job{
-      .program = "all_gather_perf", .last_size = 0, .operations = {gather}, .sizes = {8, 4 * mib}};
-  busgauge::Run run{.complete = true, .groups = {{.members = {0, 1, 2}}}};
-  run.points = {{gather, 0, 4194288, {from_us(1227.05)}}, {gather, 0, 4194288, {from_us(1305.99)}}};
-  run.points[1].operation.in_place = true;
+  report::NcclTestsJob job{.program = "all_gather_perf"};
+  report::NcclTestsRow row{.operation = gather,
+                           .ranks = 3,
+                           .shape = shape_of(gather.collective, gather.type, 4 * mib, 3),
+                           .halves = {{{from_us(1227.05)}, {from_us(1305.99)}}}};
 
   const std::string recorded =
       test::Scratch().read(test::source_folder() / "tests/data/nccl-tests/tagged-3-ranks.log");
-  const std::string printed =
-      report::nccl_tests_header(job, run, {}) + report::nccl_tests_rows(job, run).text;
+  const std::string printed = report::nccl_tests_header(job, {}, {}) + report::nccl_tests_row(job, row) +
+                              report::nccl_tests_footer(job, {});
   for (const char* mark : {"out-of-place", "redop", "(elements)", "4194288", "Out of bounds", "concluded"}) {
     const std::size_t start =
         recorded.rfind("<stdout>:", recorded.find(mark)) + std::string("<stdout>:").size();
@@ -135,13 +135,14 @@ TEST(NcclTestsTable, HasTheColumnsOfARecordedLogAndFailsItsFooter) {
   }
 
   job.least_average_gbs = 1.3;  // the row of zeros halves the average, to 1.10
-  run.points[1].check = DataCheck::failed;
-  const report::NcclTestsRows failed = report::nccl_tests_rows(job, run);
-  EXPECT_TRUE(failed.below_minimum);
-  EXPECT_THAT(failed.text,
+  row.halves[1].wrong_elements = 7;
+  row.halves[1].wrong_ranks = 1;
+  report::NcclTestsTotals totals;
+  totals.add({.operation = gather, .ranks = 3});
+  totals.add(row);
+  EXPECT_THAT(report::nccl_tests_row(job, row), testing::EndsWith("  7\n"));
+  EXPECT_THAT(report::nccl_tests_footer(job, totals),
               testing::ContainsRegex("values : 1 FAILED\n# Avg bus bandwidth +: 1.10[0-9]* FAILED"));
-  run.complete = false;
-  EXPECT_THAT(report::nccl_tests_rows(job, run).text, Not(HasSubstr("Out of bounds")));
 }
 
 }  // namespace

@@ -102,13 +102,15 @@ class RunGrader {
                                          : cluster::GroupShape{});
   }
 
-  // Null where the model cannot speak: one rank, uneven nodes, or a network that nobody described.
+  // Null where the model cannot speak: one rank, uneven nodes, a network that nobody described, or a
+  // collective that it lacks.
   const TierModel* model_of(const Point& point) {
     const cluster::GroupShape& shape = shapes_[point.group];
     const bool needs_network = shape.nodes > divide_up(hardware_->nvlink.nodes, shape.node_stride);
     if (shape.ranks() != run_->group_of(point).size() || (needs_network && !hardware_->network))
       return nullptr;
     const Collective collective = point.operation.collective;
+    if (!is_modelled(collective)) return nullptr;
     auto key = std::tuple(collective, shape, point.selection.transport);
     auto found = models_.find(key);
     if (found == models_.end()) {
@@ -354,6 +356,7 @@ Grading grade(const Run& run, const std::optional<ClusterTopology>& system, std:
     const Tier& tier = run.groups[curve.group].tier;
     return tier.uplink_level > 0 || tier.survey;
   });
+  std::erase_if(series, [](const Curve& curve) { return !is_modelled(curve.collective()); });
   // A log that lists only some of its ranks names their GPU, but not how many a node has.
   auto hardware = system || run.ranks.empty() ? system : cluster::healthy_topology(run.topology);
   grading.not_graded = why_not_gradable(run, hardware);

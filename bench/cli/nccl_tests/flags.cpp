@@ -1,4 +1,4 @@
-#include "cli/nccl_tests/stand_in.hpp"
+#include "cli/nccl_tests/request.hpp"
 
 #include <getopt.h>
 
@@ -16,43 +16,44 @@ struct NcclTestsFlag {
 };
 
 // clang-format off
-constexpr std::array<NcclTestsFlag, 36> nccl_tests_flags{{
+constexpr std::array<NcclTestsFlag, 37> nccl_tests_flags{{
     {'t', "nthreads", "N", "With -g, a process drives N x GPUS ranks"},
     {'g', "ngpus", "GPUS", "GPUs for each process (1)"},
     {'b', "minbytes", "SIZE", "First size (32M)"},
     {'e', "maxbytes", "SIZE", "Last size (32M)"},
     {'i', "stepbytes", "SIZE", "Add this from size to size (1M)"},
     {'f', "stepfactor", "N", "Multiply by this instead"},
-    {'n', "iters", "N", "Time at least N operations a size (as many as the precision needs)"},
-    {'w', "warmup_iters", "N", "Run at least N untimed operations a size first"},
-    {'N', "run_cycles", "N", "Run the sweep N times (1)"},
-    {'c', "check", "N", "0 prints N/A as #wrong. The data is always checked, outside the timing"},
-    {'a', "average", "N", "A sample's time is 0: rank 0's, 1: the mean, 2: the least, 3: the greatest (3)"},
+    {'n', "iters", "N", "Timed iterations for each size (20)"},
+    {'m', "agg_iters", "N", "Operations in each iteration, launched as one NCCL group (1)"},
+    {'w', "warmup_iters", "N", "Untimed operations at each doubling of the size, before the sweep (1)"},
+    {'N', "run_cycles", "N", "Run the sweep N times; 0: until it is interrupted (1)"},
+    {'c', "check", "N", "Checked operations for each size (1). 0 prints N/A, but wrong data still fails"},
+    {'a', "average", "N", "The time is 0: rank 0's, 1: the mean over ranks, 2: the least, 3: the greatest (1)"},
+    {'z', "blocking", "N", "After each iteration, 1: wait for all ranks, 2: wait for this one, 3: as 2, then line up untimed"},
     {'o', "op", "NAME", "sum (the default), prod, max, min, avg, mulsum or all"},
     {'d', "datatype", "NAME", "float (the default), half, bfloat16, double, f8e4m3, f8e5m2, [u]int8, 32, 64 or all"},
-    {'r', "root", "RANK", "The root of broadcast and reduce (0)"},
-    {'G', "cudagraph", "N", "Above 0: launch each batch as a CUDA graph"},
+    {'r', "root", "RANK", "The root of broadcast, reduce, gather and scatter; -1: each rank in turn (0)"},
+    {'G', "cudagraph", "N", "Capture the iterations as a CUDA graph, and launch it N times (0)"},
     {'R', "local_register", "N", "Register the buffers: 1 locally, 2 as a symmetric window"},
     {'x', "cta_policy", "N", "NCCL's CTA policy: 0, 1 or 2"},
     {'p', "parallel_init", "0|1", "Either way, all ranks create their communicators at once"},
     {'S', "report_timestamps", "0|1", "End each row in the time at which it is printed"},
-    {'T', "timeout", "SECONDS", "Give up after this long without progress; 0: never"},
+    {'J', "output_file", "FILE.json", "Write nccl-tests' JSON too"},
+    {'T', "timeout", "SECONDS", "Give up after this long without progress; 0: never (60)"},
     {'h', "help", "", "Print this"},
-    {0, "backend", "NAME", "auto (NCCL where there is a GPU), nccl, or host memory over mpi or tcp"},
+    {0, "backend", "NAME", "nccl (the default), or host memory over mpi or tcp"},
     {0, "nccl", "LIBRARY", "The libnccl.so to measure"},
     {0, "share-gpu", "", "Let ranks share a GPU, for testing"},
+    {0, "may-differ", "LIST", "NCCL settings that may differ from rank to rank"},
     {0, "out", "FILE", "Keep a busgauge result file too"},
-    {'m', "agg_iters", "N", "operations are not grouped", "1"},
-    {'z', "blocking", "N", "operations run back to back", "0"},
     {'y', "stream_null", "N", "the NULL stream is not used", "0"},
     {'C', "report_cputime", "N", "enqueue time is not measured", "0"},
     {'D', "device_implementation", "N", "there are no device-API kernels", "0"},
     {'M', "memory", "N", "there is no memory report", "0"},
     {'u', "unalign", "N", "buffers are always aligned", "0"},
-    {'I', "per_iter_timing", "N", "--out FILE keeps the spread of the samples", "0"},
+    {'I', "per_iter_timing", "N", "`busgauge run` keeps the spread of its samples", "0"},
     {'K', "per_iter_skip", "N", "it goes with -I", "0"},
     {'V', "device_cta_count", "N", "it goes with -D", ""},
-    {'J', "output_file", "FILE", "use --out FILE, then 'busgauge show FILE --format json'", ""},
 }};
 // clang-format on
 
@@ -119,7 +120,9 @@ std::string nccl_tests_usage(const std::string& program) {
     (flag.only ? refused : usage) += fmt::format("  {:<32}{}\n", both, flag.help);
   }
   return usage + "\nRefused, except with the value shown:\n" + refused +
-         "\nEnvironment: NCCL_TESTS_SPLIT, NCCL_TESTS_SPLIT_MASK, NCCL_TESTS_DEVICE, NCCL_TESTS_MIN_BW\n";
+         "\nEnvironment: NCCL_TESTS_SPLIT, NCCL_TESTS_SPLIT_MASK, NCCL_TESTS_DEVICE, NCCL_TESTS_MIN_BW,\n"
+         "NCCL_TESTS_ALLTOALLV_SPREAD, _MATRIX_FILE, _MATRIX_SCALE and _PRINT_SUMMARY, and "
+         "BUSGAUGE_BACKEND\n";
 }
 
 }  // namespace busgauge::cli

@@ -54,7 +54,9 @@ class RunAssembler {
     run_.points.reserve(rows);
   }
 
-  void add(const LoggedLaunch& launch, std::size_t ordinal) {
+  void add(const LoggedLaunch& logged, std::size_t ordinal) {
+    const std::optional<LoggedLaunch> uneven = without_uneven_counts(logged, file_name_, options_);
+    const LoggedLaunch& launch = uneven ? *uneven : logged;
     all_died_ = all_died_ && launch.died_at_its_start();
     only_titles_ = only_titles_ && launch.is_bare() && launch.rows.empty() && launch.damage.empty() &&
                    launch.unknown_type.empty() && !launch.has_footer;

@@ -56,9 +56,12 @@ bool columns_fit(Collective collective, const LoggedLaunch& launch, const Logged
   const CollectiveTraits& traits = traits_of(collective);
   const bool reduces = row.reduction.value_or(Reduction::none) != Reduction::none;
   const bool before_2022 = launch.columns && !launch.columns->counts_wrong;
-  // sendrecv reduces nothing, yet has printed "sum" since the columns became the same for all.
-  if (reduces != (collective == Collective::sendrecv ? !before_2022 : traits.reduces)) return false;
-  if ((row.root >= 0) != traits.rooted || (chunks_in(row) > 1) != traits.chunked) return false;
+  // These reduce nothing, yet have printed "sum" since the columns became the same for all.
+  const bool swaps = collective == Collective::sendrecv || collective == Collective::bisection;
+  if (reduces != (swaps ? !before_2022 : traits.reduces)) return false;
+  const bool chunked =
+      traits.chunked && collective != Collective::all_to_all_v;  // see without_uneven_counts()
+  if ((row.root >= 0) != traits.rooted || (chunks_in(row) > 1) != chunked) return false;
 
   const auto ran = [](LoggedCheck check) {
     return check != LoggedCheck::absent && check != LoggedCheck::not_applicable;
@@ -68,8 +71,8 @@ bool columns_fit(Collective collective, const LoggedLaunch& launch, const Logged
     return false;
   }
   const Interval<double> factor = bus_factor_range(row, Rounding::generous);
-  if (traits.ring_passes == 0) return within(factor, 1);
-  if (!traits.chunked) return true;
+  if (traits.ring_passes == 0 || collective == Collective::hypercube) return within(factor, 1);
+  if (!chunked) return true;
   // Until June 2020, algbw already held the factor.
   const int chunks = static_cast<int>(std::min<Bytes>(chunks_in(row), most_ranks_in_a_file));
   return within(factor, bus_factor(collective, chunks)) || (before_2022 && within(factor, 1));
@@ -87,8 +90,6 @@ bool time_gives_algbw(const LoggedRow& row, Collective collective, int ranks, do
   const bool old_definition = row.algbw == row.busbw && traits_of(collective).chunked;
   return near(gbs) || (old_definition && near(gbs * bus_factor(collective, ranks)));
 }
-
-constexpr auto programs_not_read = name_list("gather", "scatter", "hypercube", "alltoallv");
 
 [[noreturn]] void refuse_interleaved_jobs() {
   throw InputError(
@@ -137,26 +138,34 @@ bool file_name_says(Collective collective, const std::string& file_name) {
   return without_separators(file_name).find(without_separators(name_of(collective))) != std::string::npos;
 }
 
-void refuse_if_not_read(std::string_view program) {
-  if (find_name(program, programs_not_read)) throw InputError("busgauge has no {} collective", program);
+// Their tables can pass for those of all_gather, all_to_all and sendrecv, which are run far more often.
+bool needs_naming(Collective collective) {
+  return collective == Collective::hypercube || collective == Collective::all_to_all_v ||
+         collective == Collective::bisection;
+}
+
+std::optional<Collective> named_collective(const LoggedLaunch& launch) {
+  return find_collective(std::string_view(launch.program).substr(0, launch.program.find("_perf")));
 }
 
 LaunchIdentity settle_collective(const LoggedLaunch& launch, const LoggedRow& row, int listed,
                                  const std::string& file_name, const ReaderOptions& options) {
-  const std::string_view program = std::string_view(launch.program).substr(0, launch.program.find("_perf"));
-  if (const auto named = find_collective(program)) return {*named};
-  refuse_if_not_read(program);
+  if (const auto named = named_collective(launch)) return {*named};
 
   std::vector<Collective> fitting = collectives_that_fit(launch, row, listed);
-  if (fitting.empty() || launch.mentioned == "alltoallv") refuse_if_not_read(launch.mentioned);
-  if (fitting.empty()) {
-    throw InputError("the log does not name its collective, and its columns fit none of {}",
-                     fmt::join(enum_names<Collective>, ", "));
-  }
-  if (fitting.size() == 1) return {fitting[0]};
   for (const auto hint : {find_collective(launch.mentioned), options.collective}) {
     if (hint && std::ranges::count(fitting, *hint) > 0) return {*hint};
   }
+  std::erase_if(fitting, [&](Collective collective) {
+    return needs_naming(collective) && !file_name_says(collective, file_name);
+  });
+  if (fitting.empty()) {
+    throw InputError(
+        "the log does not name its collective, and its columns fit none of the usual ones; if it is "
+        "hypercube "
+        "or alltoallv, say so with --log-collective");
+  }
+  if (fitting.size() == 1) return {.collective = fitting[0], .named_by_file = needs_naming(fitting[0])};
   const std::string choices = fmt::format("{}", fmt::join(fitting, " or "));
   std::erase_if(fitting, [&](Collective collective) { return !file_name_says(collective, file_name); });
   if (fitting.size() == 1) return {.collective = fitting[0], .named_by_file = true};
@@ -223,6 +232,19 @@ bool rows_are_of_one_job(const LoggedLaunch& launch, const LoggedRow& fastest) {
 }
 
 }  // namespace
+
+std::optional<LoggedLaunch> without_uneven_counts(const LoggedLaunch& launch, const std::string& file_name,
+                                                  const ReaderOptions& options) {
+  std::optional<Collective> collective = named_collective(launch);
+  if (!collective) collective = find_collective(launch.mentioned);
+  if (!collective) collective = options.collective;
+  const bool uneven = collective ? collective == Collective::all_to_all_v
+                                 : file_name_says(Collective::all_to_all_v, file_name);
+  if (!uneven) return std::nullopt;
+  LoggedLaunch whole = launch;
+  for (LoggedRow& row : whole.rows) row.count = row.size / element_bytes(row.type);
+  return whole;
+}
 
 LaunchIdentity identify_launch(const LoggedLaunch& launch, const std::string& file_name,
                                const ReaderOptions& options) {

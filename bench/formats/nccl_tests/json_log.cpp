@@ -57,7 +57,7 @@ void add_json_log_row(const JsonRecord& result, LoggedLaunch& launch) {
   LoggedRow row{.size = result.get<std::uint64_t>("size"), .count = result.get<std::uint64_t>("count")};
   if (std::max(row.size, row.count) > largest_size)
     throw InputError("{} bytes is not a possible size", row.size);
-  if (row.count == 0) return;
+  if (row.size == 0) return;
   row.type = parse_data_type(result.get<std::string_view>("type"));
   if (!trim(result.get<std::string_view>("redop")).empty()) row.reduction = result.get<Reduction>("redop");
   row.root = whole_number<int>(trim(result.get<std::string_view>("root"))).value_or(-1);
@@ -116,6 +116,11 @@ NcclTestsLog read_json_log(const JsonRecord& top, const std::string& label) {
                    .settings = speed_settings(json_log_texts(top, "env"))};
   if (top.find("nccl_version")) {
     log.versions["nccl"] = dotted_nccl_version(top.integer("nccl_version", std::numeric_limits<int>::max()));
+  }
+  // busgauge writes this file too, and its numbers must not lose their caveat.
+  if (top.find("busgauge")) {
+    log.backend = top.record("busgauge").get<Backend>("backend");
+    log.shared_gpu = top.record("busgauge").get<bool>("shared_gpu");
   }
   log.launches.push_back(std::move(launch));
   return log;

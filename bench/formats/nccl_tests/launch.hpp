@@ -107,6 +107,11 @@ struct LaunchIdentity {
   std::optional<Bytes> odd_row;      // the first size at which size / time is not algbw
 };
 
+// A launch of alltoallv with each row's count as that of its whole size; empty for any other. The count that
+// is printed is a mean for each peer, or 0 with a traffic matrix, so it does not give the number of ranks.
+std::optional<LoggedLaunch> without_uneven_counts(const LoggedLaunch& launch, const std::string& file_name,
+                                                  const ReaderOptions& options);
+
 // Throws InputError, without the place, for a launch that is no measurement of a known collective.
 LaunchIdentity identify_launch(const LoggedLaunch& launch, const std::string& file_name,
                                const ReaderOptions& options);

@@ -154,7 +154,7 @@ class TraceReader {
                                                                         : family,
                                  enum_names<Collective>);
     const int size = rank_count_in(arguments["Group size"]);
-    if (!known || size < 2) return std::nullopt;
+    if (!known || !is_modelled(static_cast<Collective>(*known)) || size < 2) return std::nullopt;
     const double elements = std::clamp(
         std::max(number_in(arguments["In msg nelems"]), number_in(arguments["Out msg nelems"])), 1.0, 1e12);
 

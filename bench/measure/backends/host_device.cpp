@@ -1,10 +1,12 @@
 #include "measure/backends/host_device.hpp"
 
 #include <algorithm>
+#include <cstring>
 #include <thread>
 
 #include "core/batch_layout.hpp"
 #include "core/process_limits.hpp"
+#include "core/timed_loop.hpp"
 
 namespace busgauge::measure {
 namespace {
@@ -44,16 +46,12 @@ class HostDevice final : public Device {
   BatchResult time(const Batch& batch) override {
     const BatchLayout layout = layout_for(batch);
     fill_on_host(receive_.data(), layout.output, poison);
-    fill_on_host(input_of(batch), layout.input, layout.input_pattern);
+    for (const Region& input : layout.inputs) fill_on_host(input_of(batch), input, layout.input_pattern);
 
-    barrier(batch.communicator);
-    int operation = 0;
-    while (operation < batch.warm_up) run(batch, layout, operation++);
-    const auto start = Clock::now();
-    while (operation < batch.operations) run(batch, layout, operation++);
-    BatchResult result{.time = Seconds(Clock::now() - start) / batch.timed()};
+    BatchResult result = batch.loop ? time_loop(batch, layout) : time_operations(batch, layout);
     // Ranks may share cores, and an early rank's check would slow a late one's last operation.
     barrier(batch.communicator);
+    if (!leaves_known_output(batch)) return result;
 
     const Mismatches mismatches = check_on_host(receive_.data(), layout.output, layout.expectation);
     if (mismatches.elements > 0)
@@ -106,10 +104,43 @@ class HostDevice final : public Device {
          bytes + sizeof(float)});
   }
 
+  BatchResult time_operations(const Batch& batch, const BatchLayout& layout) {
+    barrier(batch.communicator);
+    int operation = 0;
+    while (operation < batch.warm_up) run(batch, layout, operation++);
+    const auto start = Clock::now();
+    while (operation < batch.operations) run(batch, layout, operation++);
+    return {.time = Seconds(Clock::now() - start) / batch.timed()};
+  }
+
+  // An operation has ended when its call returns, so there is nothing to wait for or to aggregate.
+  BatchResult time_loop(const Batch& batch, const BatchLayout& layout) {
+    const TimedLoop& loop = batch.loop.value();
+    const auto launch = [&](int iteration) {
+      for (int part = 0; part < loop.aggregated; ++part)
+        run(batch, layout, slice_in_loop(batch, iteration, part));
+    };
+    run(batch, layout, 0);
+    return run_loop(loop, {.launch = launch, .wait = [] {}, .barrier = [&] { barrier(batch.communicator); }});
+  }
+
+  void run_exchanges(const HostTransfer& transfer, const BatchLayout& layout) {
+    const int rank = places_.at(transfer.communicator).rank;
+    for (const PeerExchange& step : layout.exchanges) {
+      const std::byte* const source = step.forwards ? transfer.receive : transfer.send;
+      if (step.send.peer != rank) {
+        transport_->exchange(transfer.communicator, step, source, transfer.receive);
+      } else if (!transfer.operation.in_place) {
+        std::memcpy(transfer.receive + step.receive.offset, source + step.send.offset, step.send.bytes);
+      }
+    }
+  }
+
   void run(const Batch& batch, const BatchLayout& layout, int operation) {
     HostTransfer transfer{batch.communicator, batch.operation, layout.shape,
                           reinterpret_cast<std::byte*>(input_of(batch)) + layout.send_offset(operation),
                           reinterpret_cast<std::byte*>(receive_.data()) + layout.receive_offset(operation)};
+    if (batch.operation.collective > Collective::reduce) return run_exchanges(transfer, layout);
     transfer.operation.reduction = reduction_in_transit(batch.operation.reduction);
     transport_->move(transfer);
     if (transfer.operation.reduction != batch.operation.reduction && layout.output.pieces > 0) {

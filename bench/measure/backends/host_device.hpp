@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <memory>
 
+#include "core/batch_layout.hpp"
 #include "core/collectives.hpp"
 #include "core/device.hpp"
 #include "core/pattern.hpp"
@@ -27,7 +28,11 @@ class HostTransport {
   virtual std::string unique_id(bool leader) = 0;
   virtual void connect(const Membership& membership) = 0;
   virtual void disconnect(CommunicatorId communicator) = 0;
+  // Runs a collective up to Collective::reduce. The device makes the others from exchanges.
   virtual void move(const HostTransfer& transfer) = 0;
+  // The step's offsets count from the two pointers. Its peers are other ranks.
+  virtual void exchange(CommunicatorId communicator, const PeerExchange& step, const std::byte* send,
+                        std::byte* receive) = 0;
 };
 
 // MPI's own collectives. MPI must be running by the first connect().

@@ -65,6 +65,19 @@ class MpiTransport final : public HostTransport {
     check_mpi(call(transfer, links_.at(transfer.communicator)), name_of(transfer.operation.collective));
   }
 
+  void exchange(CommunicatorId communicator, const PeerExchange& step, const std::byte* send,
+                std::byte* receive) override {
+    const auto peer_of = [](const PeerChunk& chunk) {
+      return chunk.bytes > 0 ? chunk.peer : MpiLibrary::proc_null;
+    };
+    MpiLibrary::Datatype type = mpi_type_of(DataType::uint8);
+    check_mpi(
+        mpi_.sendrecv(send + step.send.offset, static_cast<int>(step.send.bytes), type, peer_of(step.send), 0,
+                      receive + step.receive.offset, static_cast<int>(step.receive.bytes), type,
+                      peer_of(step.receive), 0, links_.at(communicator).handle, nullptr),
+        "MPI_Sendrecv");
+  }
+
  private:
   struct Link {
     MpiLibrary::Comm handle = nullptr;
@@ -83,7 +96,6 @@ class MpiTransport final : public HostTransport {
   int call(const HostTransfer& transfer, Link& link) {
     const Operation& operation = transfer.operation;
     const int count = static_cast<int>(transfer.shape.count);
-    const int ranks = static_cast<int>(link.counts.size());
     MpiLibrary::Datatype type = mpi_type_of(operation.type);
     const void* const send = operation.in_place ? MpiLibrary::in_place() : transfer.send;
     std::byte* const receive = transfer.receive;
@@ -103,11 +115,9 @@ class MpiTransport final : public HostTransport {
       case Collective::reduce:
         return mpi_.reduce(is_root ? send : transfer.send, is_root ? receive : nullptr, count, type,
                            mpi_reduction(operation), operation.root, link.handle);
-      case Collective::sendrecv:
-        return mpi_.sendrecv(send, count, type, (link.rank + 1) % ranks, 0, receive, count, type,
-                             (link.rank + ranks - 1) % ranks, 0, link.handle, nullptr);
+      default:
+        throw RunError("MPI has no {}", operation.collective);
     }
-    throw RunError("MPI has no {}", operation.collective);
   }
 
   // Open MPI has a ring for this call but not for MPI_Reduce_scatter_block.

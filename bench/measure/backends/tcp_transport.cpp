@@ -33,11 +33,17 @@ class TcpGroup {
   // The member that is so many places on around the ring; back, if negative.
   int at(int places) const { return ((rank_ + places) % size() + size()) % size(); }
 
-  // Every member must call this with the same distance. Returns once the sockets of shift() exist.
-  void link(int distance);
+  // Returns once the sockets to one member and from another exist. Each of the two must make the matching
+  // call. Here and below, a negative number is no member.
+  void link(int to, int from);
 
-  // Sends to at(distance) while it receives from at(-distance). Throws PeerError if either has gone.
-  void shift(int distance, std::span<const std::byte> out, std::span<std::byte> in);
+  // Sends to one member while it receives from another. Throws PeerError if either has gone.
+  void exchange(int to, std::span<const std::byte> out, int from, std::span<std::byte> in);
+
+  // The same with the members that are so many places on and back.
+  void shift(int distance, std::span<const std::byte> out, std::span<std::byte> in) {
+    exchange(at(distance), out, at(-distance), in);
+  }
 
  private:
   void accept_clients();
@@ -98,17 +104,18 @@ TcpGroup::TcpGroup(Descriptor listener, std::vector<runtime::Endpoint> members, 
       outgoing_(members_.size()),
       incoming_(members_.size()) {}
 
-void TcpGroup::link(int distance) {
+void TcpGroup::link(int to, int from) {
   constexpr int tick_milliseconds = 100;
-  Descriptor& out = outgoing_[at(distance)];
-  const Descriptor& in = incoming_[at(-distance)];
-  if (out && in) return;
-  OutgoingConnection connection(members_[rank_], rank_, members_[at(distance)], at(distance));
+  const auto linked = [&] { return (to < 0 || outgoing_[to]) && (from < 0 || incoming_[from]); };
+  if (linked()) return;
+  std::optional<OutgoingConnection> connection;
+  if (to >= 0) connection.emplace(members_[rank_], rank_, members_[to], to);
   while (true) {
-    if (!out) out = connection.advance();
+    if (connection && !outgoing_[to]) outgoing_[to] = connection->advance();
     accept_clients();
-    if (out && in) return;
-    std::vector<pollfd> sources{{listener_.get(), POLLIN}, {connection.descriptor(), POLLIN}};
+    if (linked()) return;
+    std::vector<pollfd> sources{{listener_.get(), POLLIN},
+                                {connection ? connection->descriptor() : -1, POLLIN}};
     for (const runtime::PeerConnection& client : handshaking_)
       sources.push_back({client.socket().get(), POLLIN});
     ::poll(sources.data(), sources.size(), tick_milliseconds);
@@ -131,18 +138,16 @@ void TcpGroup::accept_clients() {
   });
 }
 
-void TcpGroup::shift(int distance, std::span<const std::byte> out, std::span<std::byte> in) {
-  const int to = outgoing_[at(distance)].get();
-  const int from = incoming_[at(-distance)].get();
+void TcpGroup::exchange(int to, std::span<const std::byte> out, int from, std::span<std::byte> in) {
+  const int sender = out.empty() ? -1 : outgoing_[to].get();
+  const int receiver = in.empty() ? -1 : incoming_[from].get();
   while (true) {
-    if (!out.empty()) {
-      out =
-          out.subspan(bytes_moved(::send(to, out.data(), out.size(), MSG_NOSIGNAL), members_[at(distance)]));
-    }
-    if (!in.empty())
-      in = in.subspan(bytes_moved(::recv(from, in.data(), in.size(), 0), members_[at(-distance)]));
+    if (!out.empty())
+      out = out.subspan(bytes_moved(::send(sender, out.data(), out.size(), MSG_NOSIGNAL), members_[to]));
+    if (!in.empty()) in = in.subspan(bytes_moved(::recv(receiver, in.data(), in.size(), 0), members_[from]));
     if (out.empty() && in.empty()) return;
-    std::array sources{pollfd{out.empty() ? -1 : to, POLLOUT}, pollfd{in.empty() ? -1 : from, POLLIN}};
+    std::array sources{pollfd{out.empty() ? -1 : sender, POLLOUT},
+                       pollfd{in.empty() ? -1 : receiver, POLLIN}};
     ::poll(sources.data(), sources.size(), -1);
   }
 }
@@ -188,8 +193,8 @@ class RingOperation {
         return broadcast();
       case Collective::reduce:
         return reduce();
-      case Collective::sendrecv:
-        return group_.shift(1, send_, receive_);
+      default:
+        throw RunError("there is no ring for {}", operation_.collective);
     }
   }
 
@@ -238,7 +243,7 @@ class RingOperation {
   void all_to_all() {
     copy_unless_in_place(chunk(send_, 0), chunk(receive_, 0));
     for (int distance = 1; distance < group_.size(); ++distance) {
-      group_.link(distance);
+      group_.link(group_.at(distance), group_.at(-distance));
       group_.shift(distance, chunk(send_, distance), chunk(receive_, -distance));
     }
   }
@@ -295,7 +300,7 @@ class TcpTransport final : public HostTransport {
         mapped(membership.unique_ids,
                [](const std::string& unique_id) { return Json::parse(unique_id).get<runtime::Endpoint>(); });
     TcpGroup group(std::move(listener_), std::move(endpoints), membership.rank);
-    if (group.size() > 1) group.link(1);
+    if (group.size() > 1) group.link(group.at(1), group.at(-1));
     groups_.emplace(membership.communicator, std::move(group));
   }
 
@@ -303,6 +308,14 @@ class TcpTransport final : public HostTransport {
 
   void move(const HostTransfer& transfer) override {
     RingOperation(groups_.at(transfer.communicator), transfer, scratch_).run();
+  }
+
+  void exchange(CommunicatorId communicator, const PeerExchange& step, const std::byte* send,
+                std::byte* receive) override {
+    TcpGroup& group = groups_.at(communicator);
+    group.link(step.send.peer, step.receive.peer);
+    group.exchange(step.send.peer, {send + step.send.offset, step.send.bytes}, step.receive.peer,
+                   {receive + step.receive.offset, step.receive.bytes});
   }
 
  private:

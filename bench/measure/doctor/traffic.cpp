@@ -187,7 +187,7 @@ void Traffic::overlap_communicators() {
   for (const cluster::Round& round : rounds_of({Scope::node, Scope::rail}))
     overlap(round.groups, round.groups.front().scope == Scope::node ? "inside hosts" : "across hosts");
   // Every host keeps as many ranks as the others. Uneven groups cross rails, and hang NCCL 2.31 on healthy
-  // clusters (its issue 2385).
+  // clusters (https://github.com/NVIDIA/nccl/issues/2385).
   const cluster::Placement placement(setup_.topology, setup_.ranks);
   const bool whole_host = placement.most_local_ranks() == 1;
   Group subset{.name = "subset", .members = world().members};

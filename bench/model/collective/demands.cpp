@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "core/error.hpp"
+
 namespace busgauge::model {
 namespace {
 
@@ -184,6 +186,8 @@ class Demands {
 }  // namespace
 
 std::vector<Demand> demands_of(Collective collective, const Links& links, const CostConstants& constants) {
+  if (!is_modelled(collective))
+    throw InputError("the model does not price {}; it can only be measured", collective);
   const Demands demands(links, constants);
   if (collective == Collective::all_to_all) return {demands.all_to_all()};
   if (collective == Collective::sendrecv) return {demands.sendrecv()};

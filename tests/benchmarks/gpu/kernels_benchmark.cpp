@@ -55,7 +55,7 @@ void fill_kernel(benchmark::State& state, Collective collective, DataType type) 
   const BatchLayout layout = benchmark_layout(state, collective, type);
   const gpu::DeviceMemory buffer = gpu::allocate_on_device(kernel_bytes);
   time_on_device(state, layout.shape.send_bytes,
-                 [&] { launch_fill(buffer.get(), layout.input, layout.input_pattern, nullptr); });
+                 [&] { launch_fill(buffer.get(), layout.inputs[0], layout.input_pattern, nullptr); });
 }
 
 void check_kernel(benchmark::State& state, Collective collective, DataType type) {
