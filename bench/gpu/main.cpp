@@ -1,11 +1,14 @@
 // busgauge-gpu: drives one GPU for the busgauge process that started it.
 
+#include <poll.h>
 #include <sys/prctl.h>
 
+#include <chrono>
 #include <csignal>
 #include <cstdlib>
 #include <functional>
 #include <mutex>
+#include <thread>
 
 #include "core/process_limits.hpp"
 #include "core/worker_protocol.hpp"
@@ -14,6 +17,14 @@
 
 namespace busgauge::gpu {
 namespace {
+
+// A timed loop includes the CPU's launch calls. nccl-tests never sleeps between two loops, and a process that
+// does may wake on a cold or shared core.
+void stay_awake_for_request() {
+  const auto give_up = std::chrono::steady_clock::now() + std::chrono::milliseconds(50);
+  pollfd socket{worker_socket, POLLIN, 0};
+  while (::poll(&socket, 1, 0) == 0 && std::chrono::steady_clock::now() < give_up) std::this_thread::yield();
+}
 
 class WorkerServer {
  public:
@@ -78,8 +89,12 @@ int main(int argc, char** argv) {
 
   gpu::WorkerServer server;
   server.reply_with([&] { return server.greet(argv[1], argv[2]); });
+  bool times_loops = false;
   while (const auto request = receive_packet(worker_socket)) {
+    if (request->at(0).get<WorkerCall>() == WorkerCall::time && !request->at(1).at("loop").is_null())
+      times_loops = true;
     server.reply_with([&] { return server.serve(*request); });
+    if (times_loops) gpu::stay_awake_for_request();
   }
   // The driver frees everything at once; taking NCCL down is slow, and hangs if a peer has gone.
   std::_Exit(0);
