@@ -42,7 +42,6 @@ BUSGAUGE_SAME_STRUCT(PciInfo, bus_id, nvmlPciInfo_t, busId);
 BUSGAUGE_SAME_STRUCT(EventData, data, nvmlEventData_t, eventData);
 BUSGAUGE_SAME_STRUCT(Memory, total, nvmlMemory_t, total);
 BUSGAUGE_SAME_STRUCT(Process, pid, nvmlProcessInfo_t, pid);
-BUSGAUGE_SAME_STRUCT(Utilization, gpu, nvmlUtilization_t, gpu);
 BUSGAUGE_SAME_STRUCT(Fabric, state, nvmlGpuFabricInfo_v2_t, state);
 static_assert(BUSGAUGE_SAME_FIELD(Fabric, status, nvmlGpuFabricInfo_v2_t, status));
 BUSGAUGE_SAME_STRUCT(FieldValue, value, nvmlFieldValue_t, value);
@@ -86,7 +85,6 @@ static_assert(link_error_fields.front() == NVML_FI_DEV_NVLINK_COUNT_MALFORMED_PA
 static_assert(enabled == NVML_FEATURE_ENABLED);
 static_assert(enabled == NVML_DEVICE_MIG_ENABLE);
 static_assert(remote_switch == NVML_NVLINK_DEVICE_TYPE_SWITCH);
-static_assert(shared_compute_mode == NVML_COMPUTEMODE_DEFAULT);
 static_assert(fabric_not_started == NVML_GPU_FABRIC_STATE_NOT_STARTED);
 static_assert(fabric_in_progress == NVML_GPU_FABRIC_STATE_IN_PROGRESS);
 static_assert(fabric_completed == NVML_GPU_FABRIC_STATE_COMPLETED);

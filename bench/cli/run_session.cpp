@@ -150,8 +150,9 @@ ExitStatus run_session(const RunRequest& request, const std::function<void(std::
   }
   const std::vector<Run> runs = series.runs();
   // A pager may hold the report for as long as its reader likes.
-  session.enter({.name = "printing", .extra_allowance = std::chrono::hours(24)});
+  session.enter({.name = "printing", .extra_allowance = std::chrono::hours(launch.process == 0 ? 24 : 0)});
   if (launch.process == 0) conclude(runs);
+  session.enter({.name = "finishing"});
   return request.status(runs);
 }
 

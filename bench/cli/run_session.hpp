@@ -38,11 +38,10 @@ inline const Option out_option{"--out", "FILE",
 // With "--out -", reports go to standard error from this call on.
 measure::Destination read_destination(const Arguments& arguments);
 
-// The flags that run, doctor and replay share.
 inline constexpr int most_gpus_per_process = 64;
 inline constexpr Seconds longest_timeout{1e6};
 
-// --backend, --nccl, --share-gpu, --gpus-per-process and --timeout.
+// The flags that run, doctor and replay share.
 std::vector<Option> device_flags();
 
 measure::DeviceOptions read_device_options(const Arguments& arguments);

@@ -44,7 +44,7 @@ struct Membership {
   CommunicatorId communicator{};
   int rank = 0;                         // in the communicator
   std::vector<int> members;             // as ranks of the run
-  std::vector<std::string> unique_ids;  // each member's, from Device::invite
+  std::vector<std::string> unique_ids;  // each member's, from Device::unique_id
 };
 
 // What a TimedLoop does after each iteration, in the order of nccl-tests' -z: nothing; wait for all ranks;

@@ -49,8 +49,8 @@ Bytes available_host_memory() {
   std::ifstream cgroups("/proc/self/cgroup");
   for (std::string line; std::getline(cgroups, line);) {
     if (line.starts_with("0::")) limit_by("/sys/fs/cgroup", line.substr(3), "/memory.max");
-    if (const auto own = text_after(line, ":memory:"))
-      limit_by("/sys/fs/cgroup/memory", std::string(*own), "/memory.limit_in_bytes");
+    if (contains(line, ":memory:"))
+      limit_by("/sys/fs/cgroup/memory", line.substr(line.find('/')), "/memory.limit_in_bytes");
   }
   return available;
 }

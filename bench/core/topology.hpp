@@ -191,14 +191,10 @@ struct GpuStatus {
   std::string bus_id;
   PcieLink pcie;  // an idle GPU drops to generation 1
   std::optional<std::uint64_t> pcie_replays;
-  std::optional<int> nvlinks_up;
-  std::optional<int> nvlinks_down;  // a card without a bridge has all of its links down
   std::optional<std::uint64_t> nvlink_errors;
   std::optional<std::uint64_t> nvlink_recoveries;
   std::optional<std::vector<int>> compute_processes;  // process ids; may miss other containers'
   std::optional<std::vector<ThrottleReason>> throttle_reasons;
-  std::optional<int> utilization;  // percent
-  std::optional<bool> exclusive;   // the compute mode admits one process at most
   std::optional<bool> mig;
   std::optional<FabricState> fabric;
 };

@@ -46,8 +46,7 @@ BUSGAUGE_SPARSE_JSON(Node, host, cpu_vendor, gpus, nics, devices_known, nvlinks_
                      topology_file, switches, nvlink_clique)
 BUSGAUGE_SPARSE_JSON(ClusterTopology, nodes, given_in)
 BUSGAUGE_SPARSE_JSON(Rank, host, node, local)
-BUSGAUGE_SPARSE_JSON(GpuStatus, bus_id, pcie, pcie_replays, nvlinks_up, nvlinks_down, nvlink_errors,
-                     nvlink_recoveries, compute_processes, throttle_reasons, utilization, exclusive, mig,
-                     fabric)
+BUSGAUGE_SPARSE_JSON(GpuStatus, bus_id, pcie, pcie_replays, nvlink_errors, nvlink_recoveries,
+                     compute_processes, throttle_reasons, mig, fabric)
 
 }  // namespace busgauge

@@ -49,7 +49,13 @@ Communicator::Communicator(const NcclLibrary& nccl, const Membership& membership
     : nccl_(nccl), rank_(membership.rank), ranks_(static_cast<int>(membership.members.size())) {
   const auto id =
       std::bit_cast<ncclUniqueId>(Json::parse(membership.unique_ids.front()).get<UniqueIdWords>());
-  nccl_.check(nccl_.init_rank(&handle_, ranks_, id, rank_), "starting a communicator");
+  try {
+    nccl_.check(nccl_.init_rank(&handle_, ranks_, id, rank_), "starting a communicator");
+  } catch (const InputError& refusal) {
+    // One host alone may refuse, as when it lacks the network that NCCL_NET names. Its peers then wait for
+    // it.
+    throw RunError("{}", refusal.what());
+  }
 }
 
 Communicator::~Communicator() {

@@ -10,7 +10,7 @@
 
 namespace busgauge::gpu {
 
-// bf16 matrix GEMMs, which stand in for a layer's compute. cuBLASLt is large, so it is loaded only here.
+// bf16 GEMMs, which stand in for a layer's compute. cuBLASLt is large, so it is loaded only here.
 class GemmLoad {
  public:
   // cuBLASLt is looked for beside an NCCL that pip installed, and then by the dynamic linker.

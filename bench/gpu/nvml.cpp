@@ -81,7 +81,6 @@ std::optional<std::uint64_t> sum_of_fields(Device device, std::span<const unsign
 
 struct Links {
   std::vector<unsigned> up;
-  int down = 0;
 };
 
 std::optional<Links> links_of(Device device) {
@@ -95,8 +94,6 @@ std::optional<Links> links_of(Device device) {
     // An idle link may sleep, and traffic wakes it.
     if (state == enabled || sum_of_fields(device, {&link_state_field, 1}, {&link, 1}) == link_asleep) {
       links.up.push_back(link);
-    } else {
-      ++links.down;
     }
   }
   return links;
@@ -180,15 +177,11 @@ GpuStatus status_of(Device device) {
   status.pcie.width = ask<unsigned>(pcie_width, device);
   status.pcie_replays = ask<unsigned>(pcie_replays, device);
   if (const std::optional<Links> links = links_of(device)) {
-    status.nvlinks_up = static_cast<int>(links->up.size());
-    status.nvlinks_down = links->down;
     read_link_errors(device, *links, status);
   }
   status.compute_processes = processes_on(device);
   status.throttle_reasons = throttles_of(device);
   status.fabric = fabric_state_of(device);
-  if (const auto busy = ask<Utilization>(utilization, device)) status.utilization = busy->gpu;
-  if (const auto mode = ask<unsigned>(compute_mode, device)) status.exclusive = *mode != shared_compute_mode;
   if (unsigned mode = 0; ask<unsigned>(mig_mode, device, &mode)) status.mig = mode == enabled;
   return status;
 }

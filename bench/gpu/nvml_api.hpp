@@ -30,11 +30,6 @@ struct Process {
   std::array<unsigned, 2> instances;
 };
 
-struct Utilization {
-  unsigned gpu;
-  unsigned memory;
-};
-
 struct Fabric {
   unsigned version = sizeof(Fabric) | 2U << 24;
   std::array<unsigned char, 16> cluster{};
@@ -73,7 +68,6 @@ inline constexpr unsigned link_error_kinds = 5;
 inline constexpr unsigned link_recovery_kind = 1;
 inline constexpr unsigned enabled = 1;
 inline constexpr unsigned remote_switch = 2;
-inline constexpr unsigned shared_compute_mode = 0;
 
 inline constexpr unsigned char fabric_not_started = 1;
 inline constexpr unsigned char fabric_in_progress = 2;
@@ -129,8 +123,6 @@ struct Function {
   X(free_event_set, nvmlEventSetFree, (EventSet))                                                    \
   X(register_events, nvmlDeviceRegisterEvents, (Device, unsigned long long, EventSet))               \
   X(wait_for_event, nvmlEventSetWait_v2, (EventSet, EventData*, unsigned))                           \
-  X(utilization, nvmlDeviceGetUtilizationRates, (Device, Utilization*))                              \
-  X(compute_mode, nvmlDeviceGetComputeMode, (Device, unsigned*))                                     \
   X(mig_mode, nvmlDeviceGetMigMode, (Device, unsigned*, unsigned*))                                  \
   X(field_values, nvmlDeviceGetFieldValues, (Device, int, FieldValue*))                              \
   X(fabric, nvmlDeviceGetGpuFabricInfoV, (Device, Fabric*))

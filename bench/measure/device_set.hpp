@@ -128,7 +128,7 @@ class DeviceSet {
   CommunicatorSet connect(std::vector<Group> groups);
   void disconnect(const CommunicatorSet& communicators);
 
-  // All groups at once. The connection sets Batch::communicator.
+  // All groups at once. This call sets Batch::communicator.
   RoundSample time(const CommunicatorSet& communicators, Batch batch);
 
   // Calls `work` for this process's ranks, all at once, and returns every rank's answer.

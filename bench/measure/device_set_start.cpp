@@ -13,7 +13,7 @@
 namespace busgauge::measure {
 namespace {
 
-// NCCL allocates its own buffers late, about 9 MiB for each channel of each communicators.
+// NCCL allocates its own buffers late, about 9 MiB for each channel of each communicator.
 constexpr Bytes gpu_memory_kept_free = 2 * gib;
 // Of host memory each buffer takes this share at most: MPI needs room too, and a GB10 that runs out freezes.
 constexpr Bytes host_memory_parts = 6;
@@ -35,7 +35,7 @@ Backend choose_backend(const DeviceOptions& options, const runtime::Launch& laun
     return launch.launcher != runtime::Launcher::environment && runtime::has_mpi() ? Backend::mpi
                                                                                    : Backend::tcp;
   };
-  if (options.backend == Backend::mpi) return host();
+  if (options.backend == Backend::mpi && launch.launcher != runtime::Launcher::mpi) return host();
   if (options.backend) return *options.backend;
   const bool asks_for_gpu =
       options.share_gpu || !options.nccl_library.empty() || options.gpus_per_process > 1;

@@ -20,13 +20,6 @@
 namespace busgauge::measure {
 namespace {
 
-// NCCL and CUDA can take long to start, and say little meanwhile.
-void enter_start_up(const RunContext& context, runtime::Phase phase) {
-  if (context.device_set.backend() == Backend::nccl)
-    phase.extra_allowance = context.session.start_up_allowance(context.device_set.ranks().size());
-  context.session.enter(phase);
-}
-
 void require_agreement(const RunContext& context, const Plan& plan) {
   std::string text;
   for (const Finding& finding : check_agreement(context.device_set, fingerprint_of(plan))) {
@@ -185,6 +178,12 @@ void record_conclusions(RunContext& context, const std::vector<Counter>& before)
   recorder.update_points(analysis::points_with_host_transports(recorder.run()));
   recorder.add_findings(analysis::counter_findings(recorder.run()));
   recorder.add_findings(analysis::burn_in_findings(recorder.run()));
+}
+
+void enter_start_up(const RunContext& context, runtime::Phase phase) {
+  if (context.device_set.backend() == Backend::nccl)
+    phase.extra_allowance = context.session.start_up_allowance(context.device_set.ranks().size());
+  context.session.enter(phase);
 }
 
 void prepare_run(RunContext& context, const Plan& plan, const DeviceOptions& options) {

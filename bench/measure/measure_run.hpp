@@ -24,6 +24,9 @@ struct RunContext {
   StallWatch* stall_watch = nullptr;  // in a run with a burn-in, every batch goes through it
 };
 
+// Enters a phase in which NCCL or CUDA starts, which can take long and say little meanwhile.
+void enter_start_up(const RunContext& context, runtime::Phase phase);
+
 // Opens the device set, checks that the ranks agree, and records the machine. Throws InputError on every
 // process.
 void prepare_run(RunContext& context, const Plan& plan, const DeviceOptions& options);

@@ -184,6 +184,8 @@ Run Recorder::abandon(std::span<const Finding> reasons) {
   const std::scoped_lock lock(mutex_);
   Run run = run_;
   append(run.findings, reasons);
+  if (run.complete)
+    return run;  // its file is finished, and what fails later says nothing of its measurements
   try {
     std::error_code absent;
     if (writer_) {

@@ -182,16 +182,18 @@ model::ReplayedStep replay_job(RunContext& context, model::Job job, int steps) {
   std::optional<CommunicatorId> world;
   for (std::size_t set = 0; set < sweeps.size(); ++set) {
     if (sweeps[set].sizes.empty()) continue;
-    context.session.enter({.name = "connecting"});
+    enter_start_up(context, {.name = "connecting"});
     const CommunicatorSet connected =
         context.device_set.connect(cluster::plan_groups(placement, draft.streams[set].ranks).groups);
     measure_round(context, connected, {sweeps[set], {.budget = curve_budget}}, buffer, {});
     communicators[set] = connected.id;
     if (connected.groups.size() == 1) world = connected.id;
   }
-  if (!world)
+  if (!world) {
+    enter_start_up(context, {.name = "connecting"});
     world =
         context.device_set.connect(cluster::plan_groups(placement, cluster::MeshAxis{job.gpus}).groups).id;
+  }
   const ProgramPlayer player(context, *world);
   const auto first = std::ranges::find_if(sweeps, [](const Cases& sweep) { return !sweep.sizes.empty(); });
   if (run.backend == Backend::nccl && first != sweeps.end()) {

@@ -54,7 +54,7 @@ bool is_precise(const SamplingPolicy& policy, std::span<const Seconds> samples, 
 // Whether the median is already as close to this launch's true figure as a second launch would come.
 bool is_reproducible(const SamplingPolicy& policy, std::span<const Seconds> samples);
 
-// Whether a point that takes `count` samples in `rounds` rounds takes one in this round. They are spread
+// Whether a point that takes `count` samples in `passes` passes takes one in this pass. They are spread
 // evenly, so that drift reaches a point with few samples as it does one with many.
 bool is_due(int pass, int passes, int count, int stagger);
 

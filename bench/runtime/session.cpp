@@ -121,6 +121,13 @@ void Session::initialise_mpi() {
     if (error) finding.evidence.push_back({"error", ForeignText{mpi_error_text(*error)}});
     fail(finding);
   });
+  // A library that cannot talk to the launcher starts each process as a job of its own.
+  if (mpi_control_group()->size() != control().size()) {
+    throw InputError(
+        "{} did not join the job that the launcher started. Use the launcher's own Open MPI, or --backend "
+        "tcp",
+        mpi_library_version());
+  }
   parts_->mpi_is_usable = true;
 }
 

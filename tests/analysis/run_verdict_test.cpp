@@ -185,8 +185,7 @@ TEST(HostVerdicts, AHarmlessDipHidesNoCollapse) {
 
 TEST(HostVerdicts, EveryHostWithALostLinkFailsThoughTheFileRecordsNoFault) {
   busgauge::Run run = run_of_hgx_hosts(40);
-  for (std::size_t i = 0; i < 20; ++i)
-    run.topology.nodes[i].gpus[i % 8].nvlinks = 1 + static_cast<int>(i) % 17;
+  for (std::size_t i = 0; i < 20; ++i) run.topology.nodes[i].gpus[i % 8].nvlinks = 1;
   EXPECT_EQ(std::ranges::count(host_verdicts(conclusion_on(run)), Verdict::fail), 20);
 }
 

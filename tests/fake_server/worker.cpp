@@ -100,9 +100,7 @@ class ScriptedWorker final : public ScriptedDevice {
     const auto up = static_cast<int>(nvlink_ends(gpu).size());
     GpuStatus status{.bus_id = device.bus_id,
                      .pcie = {loaded ? 5 : 1, host_.narrow_gpu(host_.number, gpu) ? 4 : device.lanes, 5, 16},
-                     .pcie_replays = 0,
-                     .nvlinks_up = up,
-                     .nvlinks_down = server_.nvlinks - up};
+                     .pcie_replays = 0};
     if (up > 0) status.nvlink_errors = status.nvlink_recoveries = 0;
     if (up > 0 && server_.bridge == 0 && !server_.virtual_machine) status.fabric = FabricState::ready;
     return status;

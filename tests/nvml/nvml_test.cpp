@@ -28,7 +28,6 @@ TEST(Nvml, ReadsBlackwellsCountersCliqueAndHealth) {
   EXPECT_EQ(host.gpus[2].nvlink_clique, "ab" + std::string(30, '0') + ".7");
   EXPECT_EQ(host.gpus[3].nvlink_clique, "");
   const GpuStatus& status = host.statuses[2];
-  EXPECT_EQ(status.nvlinks_up, 4);
   EXPECT_EQ(status.nvlink_recoveries, 4U);
   EXPECT_EQ(status.nvlink_errors, 4U * 7);
   EXPECT_EQ(status.fabric, FabricState::degraded);
@@ -37,7 +36,7 @@ TEST(Nvml, ReadsBlackwellsCountersCliqueAndHealth) {
 TEST(Nvml, LeavesUnknownWhatTheDriverCannotTell) {
   EXPECT_EQ(Json(gpu::query_gpu_status("0000:a3:00.0")),
             Json::parse(R"({"bus_id": "0000:a3:00.0", "pcie": {"width": 8},
-      "nvlinks_up": 3, "nvlinks_down": 1, "nvlink_errors": 21, "compute_processes": [4242],
+      "nvlink_errors": 21, "compute_processes": [4242],
       "throttle_reasons": ["thermal"], "fabric": "failed"})"));
   EXPECT_EQ(Json(gpu::query_gpu_status("0000:A5:00.0")), Json::parse(R"({"bus_id": "0000:a5:00.0"})"));
   EXPECT_EQ(gpu::survey_host_gpus().statuses.size(), 6U);

@@ -44,7 +44,6 @@ class Worker final : public Device {
   Worker& operator=(const Worker&) = delete;
   ~Worker() override;
 
-  pid_t pid() const { return pid_; }
   void set_deadline(std::optional<Seconds> deadline) { deadline_ = deadline; }
   void set_progress(WorkerProgress progress) { progress_ = std::move(progress); }
 

@@ -26,7 +26,8 @@ class DeviceJob final : public BurnInJob {
     if (round != previous && open_.size() > most_rounds_kept_open)
       context_.device_set.disconnect(open_.extract(previous).mapped());
     if (open_.contains(round)) return false;
-    context_.session.enter({.name = "connecting", .communicator = rounds_[round].groups.front().tier_name()});
+    enter_start_up(context_,
+                   {.name = "connecting", .communicator = rounds_[round].groups.front().tier_name()});
     open_[round] = context_.device_set.connect(rounds_[round].groups);
     return true;
   }

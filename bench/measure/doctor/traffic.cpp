@@ -131,8 +131,8 @@ void Traffic::disconnect(const CommunicatorSet& communicators) {
   device_set_.disconnect(communicators);
 }
 
-RoundSample Traffic::all_reduce(const CommunicatorSet& communicators, Bytes bytes, bool trace) {
-  return run_checked(communicators, {.bytes = bytes, .trace = trace});
+RoundSample Traffic::all_reduce(const CommunicatorSet& communicators, Bytes bytes) {
+  return run_checked(communicators, {.bytes = bytes});
 }
 
 RoundSample Traffic::run_checked(const CommunicatorSet& communicators, Batch batch) {

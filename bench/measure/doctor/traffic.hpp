@@ -76,7 +76,7 @@ class Traffic {
 
  private:
   std::vector<cluster::Round> rounds_of(std::initializer_list<Scope> scopes) const;
-  RoundSample all_reduce(const CommunicatorSet& communicators, Bytes bytes, bool trace = false);
+  RoundSample all_reduce(const CommunicatorSet& communicators, Bytes bytes);
   RoundSample run_checked(const CommunicatorSet& communicators, Batch batch);
   void run_beside_world(const CommunicatorSet& communicators, Bytes bytes);
 

@@ -64,7 +64,7 @@ constexpr auto names_of(Kernels) { return name_list("eager", "fused-loss", "fuse
 BUSGAUGE_ENUM(AttentionKernel, sdpa, flash3, flash2, flash1, unfused)
 
 // What backward computes again. `layers` stops at a layer's last saved tensor and `reentrant` runs all of
-// it. `alternate` checkpoints every second layer; `ops` keeps attention and every second matrix GEMM.
+// it. `alternate` checkpoints every second layer; `ops` keeps attention and every second GEMM.
 BUSGAUGE_ENUM(Recompute, off, layers, reentrant, alternate, ops)
 
 struct Lora {

@@ -43,7 +43,7 @@ void mark_recomputed(std::vector<Module>& modules, Recompute mode) {
     module.recomputed = mode != Recompute::ops || !kept;
   }
   if (mode == Recompute::reentrant) return;
-  // PyTorch stops once the last tensor is saved, which a matrix GEMM does before it runs.
+  // PyTorch stops once the last tensor is saved, which a GEMM does before it runs.
   modules.back().recomputed = false;
   Module& last = modules[modules.size() - 2];
   if (last.kind == ModuleKind::linear || last.kind == ModuleKind::adapter_out) last.recomputed = false;
