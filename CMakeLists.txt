@@ -28,7 +28,7 @@ busgauge_layer(analysis PUBLIC busgauge_model PRIVATE Boost::headers)
 busgauge_layer(formats PUBLIC busgauge_model
                PRIVATE csv::csv ${yaml_cpp_target} pugixml::pugixml simdjson::simdjson unpacking Threads::Threads
                        ${CMAKE_DL_LIBS})
-target_include_directories(busgauge_formats SYSTEM PRIVATE ${CURL_INCLUDE_DIR})
+target_include_directories(busgauge_formats SYSTEM PRIVATE ${CURL_INCLUDE_DIR} ${TOML_INCLUDE_DIR})
 busgauge_layer(report PUBLIC busgauge_analysis busgauge_formats PRIVATE csv::csv pugixml::pugixml)
 busgauge_layer(runtime PUBLIC busgauge_core Threads::Threads PRIVATE MPI::MPI_C ${CMAKE_DL_LIBS})
 busgauge_layer(measure PUBLIC busgauge_analysis busgauge_formats busgauge_runtime

@@ -30,6 +30,9 @@ endforeach()
 # Only the header: the library is loaded when a model is fetched.
 find_path(CURL_INCLUDE_DIR curl/curl.h REQUIRED)
 
+# toml++ is used as headers alone.
+find_path(TOML_INCLUDE_DIR toml++/toml.h REQUIRED)
+
 # libcsv ships neither a CMake nor a pkg-config file.
 find_path(CSV_INCLUDE_DIR csv.h REQUIRED)
 find_library(CSV_LIBRARY csv REQUIRED)

@@ -1,316 +1,33 @@
+// Decides each value of a job, among the flags, the trainer's files and the defaults, and what is left to search.
+
 #include "cli/job_options.hpp"
 
 #include <fmt/ranges.h>
 
 #include <algorithm>
-#include <cmath>
+#include <array>
 #include <map>
-#include <span>
+#include <optional>
 #include <string>
 #include <string_view>
+#include <utility>
 
-#include "cli/inputs.hpp"
+#include "cli/job_flags.hpp"
 #include "core/error.hpp"
-#include "formats/training/load_model.hpp"
+#include "core/lists.hpp"
 #include "formats/training/trainer_config.hpp"
 #include "model/training/conventions.hpp"
 
 namespace busgauge::cli {
 namespace {
 
-struct FlagValue {
-  std::string_view text;  // "on" for a flag without a value
-  std::string where;      // starts an error message
-};
+std::string option_name(std::string_view flag) { return fmt::format("--{}", flag); }
 
-struct JobFlag {
-  std::string_view name;       // without its dashes
-  std::string_view value;      // as in Option; "LIST" may be given several times
-  std::string_view otherwise;  // empty: unset
-  std::string_view help;
-  void (*apply)(model::JobRequest&, const FlagValue&);
-  bool (*applies)(const model::JobRequest&) = nullptr;  // null: to every job
-};
-
-constexpr int most_sequences = 1 << 16;
-constexpr int longest_sequence = 1 << 24;
-constexpr int longest_axis = 1 << 16;
-constexpr int highest_lora_rank = 1 << 14;
-constexpr double most_flag_elements = 1e15;
-constexpr double largest_bucket_mb = 1e9;
-constexpr double shortest_pass_s = 1e-9;
-constexpr double longest_pass_s = 1e6;
-
-template <NamedEnum Enum>
-Enum flag_name(const FlagValue& value) {
-  return located(value.where, [&] { return parse_name<Enum>(value.text, "value"); });
+std::vector<JobFlag> all_job_flags() {
+  std::vector<JobFlag> flags;
+  for (const JobFlagGroup& group : job_flag_groups()) append(flags, group.flags);
+  return flags;
 }
-
-bool flag_is_on(const FlagValue& value) {
-  return located(value.where, [&] { return require_name(value.text, name_list("off", "on"), "value"); }) == 1;
-}
-
-DataType flag_type(const FlagValue& value) {
-  constexpr auto names = name_list("bf16", "bfloat16", "fp16", "float16", "fp32", "float32");
-  constexpr std::array types{DataType::bf16, DataType::fp16, DataType::fp32};
-  return types[located(value.where, [&] { return require_name(value.text, names, "type"); }) / 2];
-}
-
-double flag_number(const FlagValue& value, std::string_view text, double least, double most) {
-  const double number = parse_positive(text, value.where);
-  if (number < least || number > most) {
-    throw InputError("{}: {} is not from {} to {}", value.where, number, least, most);
-  }
-  return number;
-}
-
-// DeepSpeed's files write these as 5e8.
-model::Count flag_elements(const FlagValue& value) {
-  if (value.text == "0" || value.text == "0.0") return 0;
-  return std::llround(flag_number(value, value.text, 1, most_flag_elements));
-}
-
-model::Count flag_elements_or_auto(const FlagValue& value) {
-  return lower_case(value.text) == "auto" ? model::ZeroSettings::automatic : flag_elements(value);
-}
-
-void set_models(model::JobRequest& request, const FlagValue& value) {
-  for (const std::string_view item : paths_or_names(value.text)) {
-    model::ModelShape model = located(value.where, [&] { return formats::load_model(std::string(item)); });
-    if (std::ranges::find(request.models, model.name, &model::ModelShape::name) != request.models.end())
-      model.name = item;
-    request.models.push_back(std::move(model));
-  }
-}
-
-void set_gpus(model::JobRequest& request, const FlagValue& value) {
-  if (lower_case(value.text) == "all") return;
-  for (const std::string_view item : split(value.text, ',')) {
-    const int gpus = parse_count(item, value.where);
-    if (std::ranges::find(request.gpus, gpus) == request.gpus.end()) request.gpus.push_back(gpus);
-  }
-}
-
-// "32k" is 32,768.
-std::vector<model::Count> flag_counts(const FlagValue& value, int most) {
-  constexpr int thousand = 1024;
-  std::vector<model::Count> counts;
-  for (std::string_view item : split(value.text, ',')) {
-    const int unit = item.ends_with('k') || item.ends_with('K')   ? thousand
-                     : item.ends_with('m') || item.ends_with('M') ? thousand * thousand
-                                                                  : 1;
-    if (unit > 1) item.remove_suffix(1);
-    const model::Count count = model::Count{unit} * parse_count(item, value.where, most);
-    if (count > most) throw InputError("{}: {} is above {}", value.where, count, most);
-    if (std::ranges::find(counts, count) == counts.end()) counts.push_back(count);
-  }
-  if (counts.empty()) throw InputError("{} needs a number", value.where);
-  return counts;
-}
-
-template <int model::Job::*Axis>
-void set_axis(model::JobRequest& request, const FlagValue& value) {
-  request.common.*Axis = parse_count(value.text, value.where, longest_axis);
-}
-
-void set_strategies(model::JobRequest& request, const FlagValue& value) {
-  request.strategies =
-      located(value.where, [&] { return parse_names<model::Strategy>(value.text, "strategy"); });
-  if (lower_case(value.text) == "all") request.searched.emplace();
-}
-
-// Whoever offloads the weights also updates them on the CPU.
-void set_offload(model::JobRequest& request, const FlagValue& value) {
-  constexpr auto names = name_list("optimizer", "parameters", "activations", "none");
-  model::Offload& offload = request.common.offload;
-  for (const std::string_view item : split(value.text, ',')) {
-    const std::string_view name =
-        names[located(value.where, [&] { return require_name(item, names, "value"); })];
-    offload.parameters = offload.parameters || name == "parameters";
-    offload.optimizer = offload.optimizer || offload.parameters || name == "optimizer";
-    offload.activations = offload.activations || name == "activations";
-  }
-}
-
-bool offloads(const model::JobRequest& request) { return request.common.offload.any(); }
-
-bool has_adapters(const model::JobRequest& request) { return request.common.lora.rank > 0; }
-
-// A file's adapter settings give way to --lora-rank 0; a flag without a rank is a slip.
-model::Lora& adapters_for(model::JobRequest& request, const FlagValue& value) {
-  if (!has_adapters(request) && value.where.starts_with("--"))
-    throw InputError("{} needs --lora-rank", value.where);
-  return request.common.lora;
-}
-
-void set_lora_targets(model::JobRequest& request, const FlagValue& value) {
-  model::Lora& lora = adapters_for(request, value);
-  if (find_name(value.text, name_list("all", "all-linear"))) return;
-  for (const std::string_view item : split(value.text, ',')) lora.targets.emplace_back(item);
-}
-
-void set_frozen_weights(model::JobRequest& request, const FlagValue& value) {
-  constexpr auto names = name_list("int8", "fp8", "nf4", "fp4");
-  const std::size_t index = located(value.where, [&] { return require_name(value.text, names, "type"); });
-  adapters_for(request, value).frozen_bits = index < 2 ? 8 : 4;
-}
-
-void set_checkpointing(model::JobRequest& request, const FlagValue& value) {
-  if (flag_is_on(value)) request.common.recompute = model::usual_checkpoint(request.common.framework);
-}
-
-void set_compute(model::JobRequest& request, const FlagValue& value) {
-  const std::vector<std::string_view> passes = split(value.text, ',');
-  if (passes.size() != 2)
-    throw InputError("{}: expected FORWARD_S,BACKWARD_S, such as 0.2,0.45", value.where);
-  if (request.models.size() > 1)
-    throw InputError("{} is the time of one model, but --model lists several", value.where);
-  request.common.compute = {Seconds(flag_number(value, passes[0], shortest_pass_s, longest_pass_s)),
-                            Seconds(flag_number(value, passes[1], shortest_pass_s, longest_pass_s))};
-}
-
-template <model::Strategy... Wanted>
-bool uses_strategy(const model::JobRequest& request) {
-  return std::ranges::any_of(request.strategies,
-                             [](model::Strategy strategy) { return ((strategy == Wanted) || ...); });
-}
-
-bool uses_megatron(const model::JobRequest& request) { return model::is_megatron(request.common); }
-
-// A search may add any axis.
-template <int model::Job::*Axis>
-bool may_have_axis(const model::JobRequest& request) {
-  return request.common.*Axis > 1 || request.searched;
-}
-
-bool may_have_tensor_axis(const model::JobRequest& request) {
-  return request.common.tensor > 1 || uses_strategy<model::Strategy::tp>(request);
-}
-
-constexpr auto uses_ddp = uses_strategy<model::Strategy::ddp>;
-constexpr auto uses_fsdp =
-    uses_strategy<model::Strategy::fsdp2, model::Strategy::fsdp1, model::Strategy::hsdp>;
-constexpr auto uses_zero =
-    uses_strategy<model::Strategy::zero1, model::Strategy::zero2, model::Strategy::zero3>;
-constexpr auto uses_zero3 = uses_strategy<model::Strategy::zero3>;
-
-using FlagIn = const FlagValue&;
-using FlagOut = model::JobRequest&;
-
-constexpr auto job_flag_table = std::to_array<JobFlag>({
-    {"model", "LIST", "", "A catalog name, a config.json, or a size such as 7B", set_models},
-    {"strategy", "LIST", "all",
-     "ddp, fsdp2, fsdp1, hsdp, zero1, zero2, zero3 or tp; all also searches the axes, micro-batch and recomputation that are not given",
-     set_strategies},
-    {"gpus", "LIST", "all", "How many of the system's GPUs the job uses", set_gpus},
-    {"framework", "NAME", "torch", "torch, transformers, axolotl, trl, llama-factory, unsloth, torchtitan or megatron",
-     [](FlagOut r, FlagIn v) { r.common.framework = flag_name<model::Framework>(v); }},
-    {"shard-size", "N", "best", "GPUs that share one copy under hsdp; or node",
-     [](FlagOut r, FlagIn v) {
-       if (v.text != "best") r.common.shard_size = v.text == "node" ? model::whole_node : parse_count(v.text, v.where);
-     },
-     uses_strategy<model::Strategy::hsdp>},
-    {"tp", "N", "", "GPUs that divide each layer's matrices", set_axis<&model::Job::tensor>},
-    {"sequence-parallel", "", "", "They also divide the tokens between the matrices",
-     [](FlagOut r, FlagIn v) { r.common.sequence_parallel = flag_is_on(v); }, may_have_tensor_axis},
-    {"tp-overlap", "", "", "Sequence parallelism whose collectives run beside the GEMMs",
-     [](FlagOut r, FlagIn v) { r.common.tensor_overlap = flag_is_on(v); }, may_have_tensor_axis},
-    {"cp", "N", "", "GPUs that divide each sequence", set_axis<&model::Job::context>},
-    {"cp-kind", "NAME", "", "ring or ulysses; the default is ulysses under DeepSpeed, else ring",
-     [](FlagOut r, FlagIn v) { r.common.context_kind = flag_name<model::ContextKind>(v); },
-     may_have_axis<&model::Job::context>},
-    {"ep", "N", "", "GPUs that divide the experts; they are reused from the other axes", set_axis<&model::Job::expert>},
-    {"pp", "N", "", "GPUs that divide the layers", set_axis<&model::Job::pipeline>},
-    {"virtual-stages", "N", "", "Chunks of layers on each of them, interleaved", set_axis<&model::Job::virtual_stages>},
-    {"pp-schedule", "NAME", "", "1f1b, or sequential as with device_map",
-     [](FlagOut r, FlagIn v) { r.common.pipeline_schedule = flag_name<model::PipelineSchedule>(v); },
-     may_have_axis<&model::Job::pipeline>},
-    {"offload", "LIST", "", "Keep optimizer, parameters or activations in host memory; or none", set_offload},
-    {"host-link", "GB/S", "", "The measured rate of copies between a GPU and its host",
-     [](FlagOut r, FlagIn v) { r.common.offload.link = Bandwidth::from_gbs(flag_number(v, v.text, 1e-2, 1e4)); }, offloads},
-    {"host-optimizer", "N", "", "Parameters that a rank's CPU optimizer updates per second, such as 1.5e9",
-     [](FlagOut r, FlagIn v) { r.common.offload.optimizer_rate = flag_number(v, v.text, 1e4, 1e13); }, offloads},
-    {"lora-rank", "R", "0", "Train LoRA adapters of this rank; 0 is full fine-tuning",
-     [](FlagOut r, FlagIn v) { r.common.lora.rank = parse_integer(v.text, v.where, 0, highest_lora_rank); }},
-    {"lora-targets", "LIST", "all-linear", "Modules that get adapters, such as q_proj,v_proj", set_lora_targets,
-     has_adapters},
-    {"qlora", "", "off", "Keep the frozen matrices in 4 bits",
-     [](FlagOut r, FlagIn v) { adapters_for(r, v).frozen_bits = flag_is_on(v) ? 4 : 0; }, has_adapters},
-    {"frozen-dtype", "TYPE", "", "Keep the frozen matrices in int8, fp8, nf4 or fp4", set_frozen_weights, has_adapters},
-    {"lora-dropout", "", "", "The adapters' inputs pass a dropout",
-     [](FlagOut r, FlagIn v) { adapters_for(r, v).dropout = has_adapters(r); }, has_adapters},
-    {"micro-batch", "LIST", "1", "Sequences that a GPU takes at once",
-     [](FlagOut r, FlagIn v) { r.micro_batches = flag_counts(v, most_sequences);
- r.common.micro_batch = r.micro_batches.front(); }},
-    {"seq-len", "LIST", "2048", "Tokens in a sequence; 32k is 32,768",
-     [](FlagOut r, FlagIn v) { r.seq_lens = flag_counts(v, longest_sequence);
- r.common.seq_len = r.seq_lens.front(); }},
-    {"global-batch", "N", "", "Sequences in a step on all GPUs, in place of --grad-accum",
-     [](FlagOut r, FlagIn v) { r.global_batch = parse_count(v.text, v.where); }},
-    {"grad-accum", "N", "1", "A replica's micro-batches in a step",
-     [](FlagOut r, FlagIn v) { r.common.grad_accum = parse_count(v.text, v.where, most_sequences); },
-     [](const model::JobRequest& r) { return !r.global_batch; }},
-    {"checkpointing", "", "off", "Compute each layer's forward again in backward", set_checkpointing},
-    {"recompute", "NAME", "", "Checkpoint in another way: layers, reentrant, alternate or ops",
-     [](FlagOut r, FlagIn v) { r.common.recompute = flag_name<model::Recompute>(v); }},
-    {"param-dtype", "TYPE", "bf16", "bf16, fp16 or fp32", [](FlagOut r, FlagIn v) { r.common.param_type = flag_type(v); }},
-    {"reduce-dtype", "TYPE", "bf16", "Of the gradients under FSDP, ZeRO and Megatron; follows --param-dtype",
-     [](FlagOut r, FlagIn v) { r.common.reduce_type = flag_type(v); },
-     [](const model::JobRequest& r) { return uses_fsdp(r) || uses_zero(r) || uses_megatron(r); }},
-    {"gemm-dtype", "TYPE", "", "Of the layers' GEMMs: bf16, fp8 or fp4",
-     [](FlagOut r, FlagIn v) { r.common.gemm_type = flag_name<model::GemmType>(v); }},
-    {"master-weights", "on|off", "", "Keep an fp32 copy of the trained weights",
-     [](FlagOut r, FlagIn v) { r.common.master_weights = flag_is_on(v); }},
-    {"optimizer", "NAME", "adamw", "adamw, adamw-8bit, adamw-bf16 or none",
-     [](FlagOut r, FlagIn v) { r.common.optimizer = flag_name<model::Optimizer>(v); }},
-    {"kernels", "NAME", "eager", "eager, fused-loss, or fused as by torch.compile or Liger",
-     [](FlagOut r, FlagIn v) { r.common.kernels = flag_name<model::Kernels>(v); }},
-    {"logits", "NAME", "", "whole or chunked; the default is chunked with a fused loss",
-     [](FlagOut r, FlagIn v) { r.common.logits = flag_name<model::Logits>(v); }},
-    {"attention", "NAME", "sdpa", "sdpa, flash3, flash2, flash1 or unfused",
-     [](FlagOut r, FlagIn v) { r.common.attention = flag_name<model::AttentionKernel>(v); }},
-    {"compute", "FORWARD_S,BACKWARD_S", "", "One micro-batch's measured time, in place of the model's", set_compute},
-    {"bucket-mb", "N", "", "DDP's bucket_cap_mb",
-     [](FlagOut r, FlagIn v) {
-       r.common.bucket = static_cast<Bytes>(flag_number(v, v.text, 1.0 / mib, largest_bucket_mb) * mib);
-     },
-     uses_ddp},
-    {"grad-overlap", "on|off", "", "Megatron's overlap-grad-reduce and overlap-param-gather",
-     [](FlagOut r, FlagIn v) { r.common.gradient_overlap = flag_is_on(v); }, uses_megatron},
-    {"find-unused", "on|off", "", "DDP's find_unused_parameters",
-     [](FlagOut r, FlagIn v) { r.common.find_unused = flag_is_on(v); }, uses_ddp},
-    {"no-reshard", "", "off", "FSDP keeps parameters gathered between forward and backward",
-     [](FlagOut r, FlagIn v) { r.common.reshard = !flag_is_on(v); }, uses_fsdp},
-    {"backward-prefetch", "on|off", "", "FSDP1 gathers the next unit during backward",
-     [](FlagOut r, FlagIn v) { r.common.backward_prefetch = flag_is_on(v); }, uses_strategy<model::Strategy::fsdp1>},
-    {"wrap-min-params", "N", "", "FSDP1 wraps modules of at least this many parameters, not layers",
-     [](FlagOut r, FlagIn v) { r.common.wrap_min_params = std::llround(flag_number(v, v.text, 1, most_flag_elements)); },
-     [](const model::JobRequest& r) { return uses_strategy<model::Strategy::fsdp1>(r) && !has_adapters(r); }},
-    {"sync-each-batch", "on|off", "", "DDP or FSDP reduces gradients after every micro-batch",
-     [](FlagOut r, FlagIn v) { r.common.sync_each_batch = flag_is_on(v); },
-     [](const model::JobRequest& r) { return uses_ddp(r) || uses_fsdp(r); }},
-    {"zero-overlap", "on|off", "", "DeepSpeed's overlap_comm",
-     [](FlagOut r, FlagIn v) { r.common.zero.overlap = flag_is_on(v); }, uses_zero},
-    {"zero-reduce-bucket", "N", "", "DeepSpeed's reduce_bucket_size, in elements, or auto",
-     [](FlagOut r, FlagIn v) { r.common.zero.reduce_bucket = flag_elements_or_auto(v); }, uses_zero},
-    {"zero-prefetch-bucket", "N", "", "Its stage3_prefetch_bucket_size, or auto",
-     [](FlagOut r, FlagIn v) { r.common.zero.prefetch_bucket = flag_elements_or_auto(v); }, uses_zero3},
-    {"zero-persistence", "N", "", "Its stage3_param_persistence_threshold, or auto",
-     [](FlagOut r, FlagIn v) { r.common.zero.persistence_threshold = flag_elements_or_auto(v); }, uses_zero3},
-    {"zero-hpz", "N", "", "Its zero_hpz_partition_size",
-     [](FlagOut r, FlagIn v) { r.common.zero.secondary_shard = parse_count(v.text, v.where); }, uses_zero3},
-    {"zero-max-live", "N", "", "Its stage3_max_live_parameters",
-     [](FlagOut r, FlagIn v) { r.common.zero.max_live = flag_elements(v); }, uses_zero3},
-    {"zero-max-reuse", "N", "", "Its stage3_max_reuse_distance",
-     [](FlagOut r, FlagIn v) { r.common.zero.max_reuse_distance = flag_elements(v); }, uses_zero3},
-});
-
-// In the order in which to apply them: each may depend on those before it.
-std::span<const JobFlag> job_flags() { return job_flag_table; }
-
-constexpr std::string_view from_flag = "flag";
-
-std::string option_name(const JobFlag& flag) { return fmt::format("--{}", flag.name); }
 
 struct FrameworkDefault {
   model::Framework framework;
@@ -320,6 +37,11 @@ struct FrameworkDefault {
 
 // Where a framework's default is not the flag's. What has no flag is in model/training/conventions.hpp.
 constexpr auto framework_defaults = std::to_array<FrameworkDefault>({
+    // bitsandbytes quantizes only nn.Linear, and transformers 5 keeps the experts in plain tensors.
+    {model::Framework::transformers, "quantize-experts", "off"},
+    {model::Framework::axolotl, "quantize-experts", "off"},
+    {model::Framework::trl, "quantize-experts", "off"},
+    {model::Framework::llama_factory, "quantize-experts", "off"},
     {model::Framework::trl, "checkpointing", "on"},
     {model::Framework::trl, "kernels", "fused-loss"},
     {model::Framework::llama_factory, "checkpointing", "on"},
@@ -331,25 +53,76 @@ constexpr auto framework_defaults = std::to_array<FrameworkDefault>({
     {model::Framework::megatron, "kernels", "fused"},
 });
 
-using GivenSettings = std::map<std::string, model::Setting, std::less<>>;
+// A flag, and another that says part of the same thing. A file's value of the second gives way to the first.
+constexpr auto overlapping_flags = std::to_array<std::pair<std::string_view, std::string_view>>({
+    {"global-batch", "grad-accum"},
+    {"grad-accum", "global-batch"},
+    {"kernels", "logits"},
+    {"checkpointing", "recompute"},
+    {"qlora", "frozen-dtype"},
+    {"param-dtype", "load-dtype"},
+});
+
+class GivenSettings {
+ public:
+  explicit GivenSettings(const Arguments& arguments)
+      : arguments_(arguments), files_(formats::read_trainer_configs(arguments.many("--config"))) {
+    if (is_flag("grad-accum") && is_flag("global-batch")) throw InputError("give --grad-accum or --global-batch, not both");
+    for (const auto& [flag, other] : overlapping_flags) {
+      if (is_flag(flag)) files_.settings.erase(std::string(other));
+    }
+    const formats::FileSetting* steps = from_file("grad-accum");
+    if (steps != nullptr && from_file("global-batch") != nullptr)
+      files_.settings.erase(steps->firmness == formats::Firmness::stated ? "global-batch" : "grad-accum");
+  }
+
+  const std::vector<Finding>& findings() const { return files_.findings; }
+
+  bool is_flag(std::string_view name) const { return arguments_.has(option_name(name)); }
+
+  // Null if a flag replaces it.
+  const formats::FileSetting* from_file(std::string_view name) const {
+    const auto found = files_.settings.find(name);
+    return found != files_.settings.end() && !is_flag(name) ? &found->second : nullptr;
+  }
+
+  bool has(std::string_view name) const { return is_flag(name) || from_file(name) != nullptr; }
+
+  // Whether somebody chose the value, and did not leave it to the trainer.
+  bool is_chosen(std::string_view name) const {
+    return is_flag(name) || (has(name) && from_file(name)->firmness != formats::Firmness::by_default);
+  }
+
+  std::optional<model::Setting> find(const JobFlag& flag) const {
+    if (const formats::FileSetting* stated = from_file(flag.name)) return stated->setting;
+    if (!is_flag(flag.name)) return std::nullopt;
+    const std::string values = fmt::format("{}", fmt::join(arguments_.many(option_name(flag.name)), ","));
+    return model::Setting{std::string(flag.name), flag.value.empty() ? "on" : values, "flag"};
+  }
+
+ private:
+  const Arguments& arguments_;
+  formats::TrainerJob files_;
+};
 
 model::Setting default_setting(const JobFlag& flag, const model::Job& job, const GivenSettings& given) {
   const std::string name(flag.name);
-  const auto weights = given.find("param-dtype");
-  const bool follows_weights = name == "reduce-dtype" && weights != given.end();
+  const std::string origin = fmt::format("{}'s default", job.framework);
+  const bool follows_weights = name == "reduce-dtype" && given.has("param-dtype");
   for (const FrameworkDefault& preset : framework_defaults) {
     if (preset.framework == job.framework && preset.flag == name &&
         (!follows_weights || job.param_type == DataType::bf16))
-      return {name, std::string(preset.value), fmt::format("{}'s default", job.framework)};
+      return {name, std::string(preset.value), origin};
   }
-  if (follows_weights) return {name, weights->second.value, "as param-dtype"};
+  if (name == "kernels" && model::fuses_adapters_by_default(job)) return {name, "fused-layers", origin};
+  if (follows_weights) return {name, std::string(name_of(job.param_type)), "as param-dtype"};
   return {name, std::string(flag.otherwise), "default"};
 }
 
 // A measured time holds for one micro-batch and one kind of recomputation, so it ends the search.
 void choose_what_to_search(model::JobRequest& request, const GivenSettings& given) {
   if (!request.searched || request.common.compute) return;
-  const auto open = [&](std::string_view name) { return !given.contains(name); };
+  const auto open = [&](std::string_view name) { return !given.is_chosen(name); };
   request.searched = {open("tp"),
                       open("cp"),
                       open("ep"),
@@ -364,69 +137,42 @@ void choose_what_to_search(model::JobRequest& request, const GivenSettings& give
   }
 }
 
-// Files first, then flags.
-GivenSettings given_settings(const Arguments& arguments) {
-  GivenSettings given;
-  for (model::Setting& setting : formats::read_trainer_configs(arguments.many("--config"))) {
-    const std::string name = setting.name;
-    given[name] = std::move(setting);
-  }
-  for (const JobFlag& flag : job_flags()) {
-    const std::string option = option_name(flag);
-    if (!arguments.has(option)) continue;
-    const std::string value =
-        flag.value.empty() ? "on" : fmt::format("{}", fmt::join(arguments.many(option), ","));
-    given[std::string(flag.name)] = {std::string(flag.name), value, std::string(from_flag)};
-  }
-  // These two say the same thing. A flag wins, and otherwise the accumulation.
-  const auto is_flag = [&](std::string_view name) { return given.find(name)->second.origin == from_flag; };
-  if (given.contains("grad-accum") && given.contains("global-batch")) {
-    if (is_flag("grad-accum") && is_flag("global-batch")) {
-      throw InputError("give --grad-accum or --global-batch, not both");
-    }
-    given.erase(is_flag("global-batch") ? "grad-accum" : "global-batch");
-  }
-  return given;
-}
-
 }  // namespace
 
 std::vector<Option> job_options() {
-  std::vector<Option> options;
-  for (const JobFlag& flag : job_flags()) {
-    const Arity arity = flag.value.empty() ? Arity::flag : (flag.value == "LIST" ? Arity::many : Arity::one);
-    const bool shows_default = !flag.value.empty() && !flag.otherwise.empty();
-    options.push_back(
-        {option_name(flag), std::string(flag.value),
-         shows_default ? fmt::format("{} (default: {})", flag.help, flag.otherwise) : std::string(flag.help),
-         arity});
+  std::vector<Option> options{{"--config", "FILE",
+                               "A file of axolotl, LLaMA-Factory, TRL, torchtune, torchtitan, accelerate or DeepSpeed; repeatable; flags win",
+                               Arity::many, false, std::string(job_flag_groups().front().heading)}};
+  for (const JobFlagGroup& group : job_flag_groups()) {
+    for (const JobFlag& flag : group.flags) {
+      const Arity arity = flag.value.empty() ? Arity::flag : (flag.value == "LIST" ? Arity::many : Arity::one);
+      const bool shows_default = !flag.value.empty() && !flag.otherwise.empty();
+      options.push_back(
+          {option_name(flag.name), std::string(flag.value),
+           shows_default ? fmt::format("{} (default: {})", flag.help, flag.otherwise) : std::string(flag.help),
+           arity, false, std::string(group.heading)});
+    }
   }
-  options.push_back(
-      {"--config", "FILE", "An axolotl, accelerate or DeepSpeed file; repeatable; flags win", Arity::many});
   return options;
 }
 
 bool has_job(const Arguments& arguments) { return arguments.has("--model") || arguments.has("--config"); }
 
 model::JobRequest read_job_request(const Arguments& arguments) {
-  const auto given = given_settings(arguments);
-  if (!given.contains("model")) {
+  const GivenSettings given(arguments);
+  if (!given.has("model")) {
     throw InputError("the job needs --model: a catalog name, a config.json or a size such as 7B");
   }
-  model::JobRequest request;
-  for (const JobFlag& flag : job_flags()) {
-    const auto found = given.find(flag.name);
+  model::JobRequest request{.findings = given.findings()};
+  for (const JobFlag& flag : all_job_flags()) {
     const bool applies = flag.applies == nullptr || flag.applies(request);
-    if (found == given.end()) {
-      model::Setting setting = default_setting(flag, request.common, given);
-      if (setting.value.empty() || !applies) continue;
-      flag.apply(request, {setting.value, option_name(flag)});
-      request.settings.push_back(std::move(setting));
-      continue;
-    }
-    model::Setting& setting = request.settings.emplace_back(found->second);
-    flag.apply(request, {setting.value, setting.origin == from_flag ? option_name(flag) : setting.origin});
-    if (!applies) setting.origin += " (no effect on this job)";
+    model::Setting setting = given.find(flag).value_or(default_setting(flag, request.common, given));
+    if (!given.has(flag.name) && (setting.value.empty() || !applies)) continue;
+    const formats::FileSetting* in_file = given.from_file(flag.name);
+    flag.apply(request, {setting.value, in_file != nullptr ? setting.origin : option_name(flag.name), given.is_flag(flag.name)});
+    if (in_file != nullptr && in_file->note && applies) request.findings.push_back(*in_file->note);
+    setting.applies = applies;
+    request.settings.push_back(std::move(setting));
   }
   choose_what_to_search(request, given);
   return request;

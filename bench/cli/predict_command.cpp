@@ -20,6 +20,7 @@ ExitStatus run_predict(const Arguments& arguments) {
   report::HostAliases aliases = arguments.host_aliases();
   answer.clusters = load_systems(arguments.many("--system"), aliases,
                                  gpus.empty() ? std::nullopt : std::optional(std::ranges::max(gpus)));
+  aliases.hide(answer.request.findings);
   answer.purchase = analysis::rank_for_purchase(answer.request, answer.clusters);
   aliases.hide(answer.request.settings);
   arguments.print(report::predict_report(answer));

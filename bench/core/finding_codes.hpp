@@ -122,6 +122,11 @@ BUSGAUGE_ENUM(Code,
   size_range, time_change, band_on_group, large_sizes_of_tier, change_since_run, operations_on_groups,
   shapes_differ, shape_ranks, shape_backend, shape_sweep, shape_operations, shape_group,
 
+  // Trainers' files
+  keys_not_modelled, keys_unknown, key_priced_as, sample_length_assumed, sequences_priced_full,
+  sequence_length_assumed, objective_assumed, recipe_assumed, lora_targets_unmatched, fsdp1_dropped,
+  optimizer_paged,
+
   // Training jobs
   system_not_ranked, host_memory_figures, shared_gpu_figures, job_left_out, currencies_differ, tight_fit,
   launch_bound, too_close_to_call, sequence_too_long, experts_in_4_bits, job_needs_more_nodes, gpu_unknown,

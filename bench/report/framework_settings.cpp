@@ -146,7 +146,7 @@ std::string trainer_settings(const Job& job) {
 }
 
 std::string axolotl_settings(const Job& job) {
-  const int shard = std::max(1, job.shards() / job.context);
+  const int shard = std::max(1, job.shards() / (job.context * job.expert));
   SettingLines lines;
   lines.add(
       true,
@@ -162,10 +162,23 @@ std::string axolotl_settings(const Job& job) {
       "offload_params: {}}}",
       job.strategy == Strategy::fsdp1 ? 1 : 2, job.reshard, job.offload.parameters);
   lines.add(has_fsdp(job) && (job.is_model_parallel() || job.strategy == Strategy::hsdp),
-            "dp_replicate_size: {}\ndp_shard_size: {}", job.replicas() / shard, shard);
+            "dp_replicate_size: {}\ndp_shard_size: {}", job.data_ranks() / job.shards(), shard);
+  lines.add(job.expert > 1, "plugins: [axolotl.integrations.expert_parallel.ExpertParallelPlugin]\nexpert_parallel_size: {}", job.expert);
   lines.add(job.tensor_ranks() > 1, "tensor_parallel_size: {}", job.tensor_ranks());
   lines.add(job.context > 1, "context_parallel_size: {}", job.context);
   return lines.joined("\n");
+}
+
+std::string torchtune_settings(const Job& job) {
+  const int shard = std::max(1, job.shards() / job.context);
+  SettingLines lines;
+  lines.add(true, "batch_size={} gradient_accumulation_steps={} tokenizer.max_seq_len={}", job.micro_batch, job.grad_accum, job.seq_len);
+  lines.add(true, "enable_activation_checkpointing={} enable_activation_offloading={}", job.recompute != Recompute::off, job.offload.activations);
+  lines.add(has_fsdp(job), "fsdp_reshard_after_forward={} fsdp_cpu_offload={}", job.reshard, job.offload.parameters);
+  lines.add(job.strategy == Strategy::hsdp, "data_parallel_replicate_dim={} data_parallel_shard_dim={}", job.replicas() / shard, shard);
+  lines.add(job.tensor_ranks() > 1, "tensor_parallel_dim={}", job.tensor_ranks());
+  lines.add(job.context > 1, "context_parallel_dim={}", job.context);
+  return lines.joined(" \\\n");
 }
 
 std::string torch_settings(const Job& job) {
@@ -189,6 +202,7 @@ std::string framework_settings(const model::Job& job) {
   if (job.framework == Framework::megatron) return megatron_arguments(job);
   if (job.framework == Framework::torchtitan) return torchtitan_arguments(job);
   if (job.framework == Framework::axolotl) return axolotl_settings(job);
+  if (job.framework == Framework::torchtune) return torchtune_settings(job);
   return job.framework == Framework::torch ? torch_settings(job) : trainer_settings(job);
 }
 

@@ -113,7 +113,7 @@ Json predict_json(const PredictAnswer& answer) {
   for (const analysis::SystemBest& best : purchase.bests)
     json["best_by_system"].push_back(system_best_json(purchase, best));
   for (const model::Setting& setting : answer.request.settings) {
-    json["job"].push_back({{"setting", setting.name}, {"value", setting.value}, {"origin", setting.origin}});
+    json["job"].push_back({{"setting", setting.name}, {"value", setting.value}, {"origin", setting.origin}, {"applies", setting.applies}});
   }
   for (const model::ClusterModel& cluster : answer.clusters) {
     json["systems"].push_back(

@@ -138,7 +138,7 @@ std::string gigabytes_text(double bytes) { return format_figure(bytes / 1e9) + "
 Table job_settings_table(const std::vector<model::Setting>& settings) {
   Table table{{{"Setting", Align::left}, {"Value", Align::left}, {"From", Align::left}}};
   for (const model::Setting& setting : settings)
-    table.rows.push_back({setting.name, setting.value, setting.origin});
+    table.rows.push_back({setting.name, setting.value, setting.origin + (setting.applies ? "" : " (no effect on this job)")});
   return table;
 }
 

@@ -10,7 +10,7 @@
 #include <string_view>
 #include <vector>
 
-#include "formats/training/trainer_config.hpp"
+#include "formats/training/config_map.hpp"
 #include "model/training/model_shape.hpp"
 
 namespace busgauge::formats {

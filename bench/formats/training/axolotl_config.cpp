@@ -1,194 +1,211 @@
-#include <fmt/ranges.h>
+// As of axolotl 0.21.
 
-#include <filesystem>
+#include <algorithm>
+#include <utility>
 
 #include "core/error.hpp"
-#include "formats/training/trainer_config.hpp"
+#include "core/text.hpp"
+#include "formats/training/trainer_readers.hpp"
 
 namespace busgauge::formats {
 namespace {
 
-void read_axolotl_model(TrainerSettings& settings, const ConfigMap& config, const std::string& path) {
-  for (const std::string_view key : {"base_model", "base_model_config"}) {
-    const YamlValue* model = config.find(key);
-    if (model == nullptr) continue;
-    const std::filesystem::path beside = std::filesystem::path(path).parent_path() / model->text();
-    std::error_code unreadable;
-    settings.set("model", std::filesystem::exists(beside, unreadable) ? beside.string() : model->text(),
-                 *model);
+constexpr int largest_axolotl_count = 1 << 24;
+
+// A plugin's keys mean nothing unless it is listed.
+const YamlValue* axolotl_plugin(const Section& file, std::string_view name) {
+  const YamlValue* plugins = file.find("plugins");
+  if (plugins == nullptr) return nullptr;
+  const auto found = std::ranges::find_if(plugins->children, [&](const YamlValue& plugin) { return plugin.text().ends_with(name); });
+  return found != plugins->children.end() ? &*found : nullptr;
+}
+
+void name_other_plugins(const Section& file) {
+  constexpr auto known = name_list("CutCrossEntropyPlugin", "LigerPlugin", "ExpertParallelPlugin",
+                                   "ContextParallelPlugin", "SwanLabPlugin", "LMEvalPlugin");
+  const YamlValue* plugins = file.enabled("plugins");
+  if (plugins == nullptr) return;
+  if (plugins->kind != YamlValue::Kind::list) throw InputError("{}: expected a list", plugins->where);
+  for (const YamlValue& plugin : plugins->children) {
+    const std::string_view name = std::string_view(plugin.text()).substr(plugin.text().rfind('.') + 1);
+    if (name == "SpectrumPlugin") refuse_setting(plugin);  // it freezes modules by a scan of the weights
+    if (!find_name(name, known)) file.not_modelled(&plugin);
   }
 }
 
-// "self_attn.q_proj" is q_proj. A path with a number picks single layers, and one into an image encoder no
-// layer.
-std::string lora_target_of_path(const YamlValue& target) {
-  const std::string& path = target.text();
-  const std::size_t dot = path.rfind('.');
-  if (dot == std::string::npos) return path;
-  if (!find_name(path.substr(0, dot), name_list("self_attn", "linear_attn", "attn", "mlp", "shared_expert")))
-    refuse_setting(target);
-  return path.substr(dot + 1);
-}
-
-// peft takes a lone string as a regular expression. The usual one names the same projections in every layer:
-// model.layers.[\d]+.(mlp|self_attn).(up|down|q|v)_proj
-std::vector<std::string> lora_targets_of_pattern(const YamlValue& pattern) {
-  const std::string& text = pattern.text();
-  if (text.find_first_of(".(|") == std::string::npos) return {text};
-  std::string plain = text;
-  std::erase_if(plain, [](char c) { return c == '\\' || c == '[' || c == ']'; });
-  constexpr std::string_view ending = ")_proj";
-  const std::size_t layers = plain.find("layers.d+.");
-  const std::size_t group = plain.rfind('(');
-  if (!plain.ends_with(ending) || layers == std::string::npos || group == std::string::npos ||
-      group < layers || plain.find("_proj") < group || plain.find("vis") < layers) {
-    throw InputError("{}: this pattern is not understood; list the modules, as in [q_proj, v_proj]",
-                     pattern.where);
-  }
-  plain.resize(plain.size() - ending.size());
-  std::vector<std::string> names;
-  for (const std::string_view name : split(std::string_view(plain).substr(group + 1), '|')) {
-    names.push_back(fmt::format("{}_proj", name));
-  }
-  return names;
-}
-
-void read_axolotl_adapter(TrainerSettings& settings, const ConfigMap& config) {
-  const YamlValue* adapter = config.enabled("adapter");
-  if (adapter == nullptr) {
-    if (const YamlValue* quantized = config.enabled("load_in_4bit")) {
-      throw InputError("{}: 4-bit weights cannot be trained; 'adapter: qlora' is missing", quantized->where);
-    }
-    refuse_enabled(config, {"load_in_8bit"});
-    return;
-  }
-  refuse_enabled(config, {"lora_modules_to_save", "lora_target_parameters", "peft_use_dora",
-                          "peft_layers_to_transform", "peft_layer_replication"});
-  const bool quantized = adapter->choice(name_list("lora", "qlora")) == 1 || config.flag("load_in_4bit");
-  if (quantized) settings.set("qlora", "on", *adapter);
-  if (const YamlValue* bytes = quantized ? nullptr : config.enabled("load_in_8bit"))
-    settings.set("frozen-dtype", "int8", *bytes);
-  const YamlValue& rank = config.require("lora_r");
-  settings.set("lora-rank", rank.bare_text(), rank);
-  if (const YamlValue* dropout = config.enabled("lora_dropout")) settings.set("lora-dropout", "on", *dropout);
-  if (config.flag("lora_target_linear")) return;
-  const YamlValue* targets = config.enabled("lora_target_modules");
-  if (targets == nullptr) {
-    settings.set("lora-targets", "q_proj,v_proj", {.where = adapter->where + ": peft's default"});
-    return;
-  }
-  std::vector<std::string> names;
-  if (targets->children.empty()) names = lora_targets_of_pattern(*targets);
-  for (const YamlValue& target : targets->children) names.push_back(lora_target_of_path(target));
-  settings.set("lora-targets", fmt::format("{}", fmt::join(names, ",")), *targets);
-}
-
-void read_axolotl_checkpointing(TrainerSettings& settings, const ConfigMap& config) {
-  const YamlValue* checkpointing = config.enabled("gradient_checkpointing");
-  if (checkpointing == nullptr) return;
-  if (!find_name(checkpointing->text(), name_list("true", "yes", "on", "offload")))
-    refuse_setting(*checkpointing);
-  if (checkpointing->text() == "offload") settings.offload("activations", *checkpointing);
-  settings.set("checkpointing", "on", *checkpointing);
-  const YamlValue* arguments = config.enabled("gradient_checkpointing_kwargs");
-  if (const YamlValue* reentrant =
-          arguments != nullptr ? ConfigMap(*arguments).find("use_reentrant") : nullptr) {
-    settings.set("recompute", reentrant->boolean() ? "reentrant" : "layers", *reentrant);
+void read_axolotl_objective(TrainerSettings& settings, const Section& file) {
+  // A reward model trains on pairs too, with a head of one output.
+  settings.approximate("objective", "orpo", file.enabled("reward_model"));
+  const YamlValue* method = file.enabled("rl");
+  const bool precomputed = file.flag("precompute_ref_log_probs");
+  if (method == nullptr) return;
+  if (is_one_of(method, {"dpo", "ipo"})) {
+    settings.set("objective", precomputed ? "orpo" : "dpo", method);
+  } else if (is_one_of(method, {"orpo", "simpo", "kto"})) {
+    settings.set("objective", is_one_of(method, {"kto"}) ? "kto" : "orpo", method);
+  } else {
+    refuse_setting(*method);
   }
 }
 
-void read_axolotl_kernels(TrainerSettings& settings, const ConfigMap& config) {
-  const auto fuse = [&](std::string_view kernels, std::initializer_list<std::string_view> keys) {
-    for (const std::string_view key : keys) {
-      if (const YamlValue* value = config.enabled(key)) settings.set("kernels", kernels, *value);
-    }
-  };
-  if (const YamlValue* flash = config.enabled("flash_attention")) settings.set("attention", "flash2", *flash);
-  const YamlValue* attention = config.find("attn_implementation");
-  if (attention != nullptr && attention->text() == "flash_attention_2")
-    settings.set("attention", "flash2", *attention);
-  if (attention != nullptr && attention->text() == "eager") settings.set("attention", "unfused", *attention);
-  if (const YamlValue* eager = config.enabled("eager_attention"))
-    settings.set("attention", "unfused", *eager);
-  if (const YamlValue* narrow = config.enabled("fp8")) settings.set("gemm-dtype", "fp8", *narrow);
-  const YamlValue* plugins = config.find("plugins");
-  for (std::size_t i = 0; plugins != nullptr && i < plugins->children.size(); ++i) {
-    const YamlValue& plugin = plugins->children[i];
-    if (plugin.text().ends_with("CutCrossEntropyPlugin")) settings.set("kernels", "fused-loss", plugin);
-  }
-  fuse("fused-loss", {"cut_cross_entropy", "liger_cross_entropy", "liger_fused_linear_cross_entropy"});
-  // Only a loss kernel that includes the head does without the whole logits.
-  const bool chunked = settings.is_set_to("kernels", "fused-loss") && !config.flag("liger_cross_entropy");
-  fuse("fused", {"liger_rms_norm", "liger_glu_activation", "lora_mlp_kernel", "torch_compile"});
-  if (!chunked && (settings.is_set_to("kernels", "fused") || settings.is_set_to("kernels", "fused-loss")))
-    settings.set("logits", "whole",
-                 {.where = config.value().where + ": no fused linear cross entropy is set"});
+void read_axolotl_precision(TrainerSettings& settings, const Section& file) {
+  const YamlValue* bf16 = file.find("bf16");
+  const YamlValue* fp16 = file.enabled({"fp16", "float16"});
+  const bool automatic = bf16 == nullptr || is_one_of(bf16, {"auto"});
+  settings.set("gemm-dtype", "fp8", file.enabled("fp8"));
+  if (file.flag("bfloat16") || (automatic ? fp16 == nullptr : bf16->boolean())) return;
+  const bool halved = fp16 != nullptr || file.flag("load_in_8bit");
+  settings.set("param-dtype", halved ? "fp16" : "fp32", fp16 != nullptr ? fp16 : bf16);
 }
 
-void read_axolotl_optimizer(TrainerSettings& settings, const ConfigMap& config) {
-  const YamlValue* optimizer = config.find("optimizer");
-  if (optimizer == nullptr) return;
-  const std::string name = lower_case(optimizer->text());
-  const bool adamw =
-      name.starts_with("adamw") || name.starts_with("paged_adamw") || name.starts_with("ao_adamw");
-  if (!adamw || name.ends_with("4bit")) refuse_setting(*optimizer);
-  settings.set("optimizer", name.ends_with("8bit") || name.ends_with("fp8") ? "adamw-8bit" : "adamw",
-               *optimizer);
+// Patterns of the parameters that are trained. They are understood if they take all of the text model's layers.
+void read_unfrozen_parameters(TrainerSettings& settings, const YamlValue& patterns) {
+  bool layers = false;
+  bool embedding = false;
+  bool head = false;
+  bool encoders = false;
+  for (std::string pattern : items_of(&patterns)) {
+    std::erase_if(pattern, [](char c) { return contains("^$\\*+", {&c, 1}); });
+    while (pattern.ends_with('.')) pattern.pop_back();
+    const bool text_model = pattern.ends_with("language_model") || pattern.ends_with("language_model.model");
+    layers = layers || text_model || pattern.ends_with("layers");
+    embedding = embedding || text_model || contains(pattern, "embed_tokens");
+    head = head || contains(pattern, "lm_head");
+    encoders = encoders || contains(pattern, "vis");
+  }
+  if (!layers) refuse_setting(patterns);
+  for (const auto& [flag, trained] : {std::pair{"train-embedding", embedding}, {"train-head", head}, {"train-encoders", encoders}})
+    settings.set(flag, trained ? "on" : "off", &patterns);
 }
 
-// The older form: "fsdp: [full_shard, auto_wrap]".
-void read_axolotl_fsdp_options(TrainerSettings& settings, const YamlValue& options) {
-  for (const YamlValue& option : options.children) {
-    if (option.text() == "shard_grad_op") {
-      settings.set("no-reshard", "on", option);
-    } else if (option.text() != "full_shard" && option.text() != "auto_wrap") {
-      refuse_setting(option);
-    }
-  }
+// Returns what turns on its LoRA kernels, if anything does.
+const YamlValue* read_axolotl_adapter(TrainerSettings& settings, const Section& file) {
+  const YamlValue* adapter = file.enabled("adapter");
+  const bool all_linear = file.flag("lora_target_linear");
+  const YamlValue* targets = file.enabled("lora_target_modules");
+  const AdapterKeys keys{file.find("lora_r"), file.find("lora_dropout"), file.enabled("peft_use_dora"),
+                         all_linear ? nullptr : targets, file.enabled("lora_target_parameters"),
+                         file.enabled("lora_modules_to_save")};
+  const std::initializer_list<std::string_view> kernels{"lora_mlp_kernel", "lora_qkv_kernel", "lora_o_kernel", "lora_embedding_kernel"};
+  const bool kernels_stated = file.find(kernels) != nullptr;
+  const YamlValue* nibbles = file.enabled({"load_in_4bit", "gptq"});
+  if (nibbles == nullptr && is_one_of(adapter, {"qlora"})) nibbles = adapter;
+  const YamlValue* bytes = file.enabled("load_in_8bit");
+  set_quantized(settings, nibbles != nullptr ? nibbles : bytes, nibbles != nullptr ? 4 : 8, adapter != nullptr);
+  settings.set("quantize-experts", "on", file.enabled({"quantize_moe_experts", "llama4_linearized_experts"}));
+  const bool remote_code = file.flag("trust_remote_code");
+  if (adapter == nullptr) return nullptr;
+
+  if (!is_one_of(adapter, {"lora", "qlora"})) refuse_setting(*adapter);
+  file.require("lora_r");
+  read_adapters(settings, file, keys, {.all_linear = all_linear});
+  if (kernels_stated) return file.enabled("lora_mlp_kernel");
+  const bool by_itself = file.enabled("rl") == nullptr && (bytes == nullptr || nibbles != nullptr) && !remote_code &&
+                         !is_one_of(file.peek("nvfp4_merge_aware"), {"true"});
+  return by_itself ? adapter : nullptr;
 }
 
-void read_axolotl_strategy(TrainerSettings& settings, const ConfigMap& config, const std::string& path,
-                           bool deepspeed_given) {
-  settings.imply("strategy", "ddp", {.where = path + ": neither fsdp nor deepspeed is set"});
-  const YamlValue* options = config.enabled("fsdp");
-  const YamlValue* version = config.find("fsdp_version");
-  if (const YamlValue* fsdp = config.enabled("fsdp_config")) {
-    read_fsdp_config(settings, *fsdp, version);
-  } else if (options != nullptr) {
-    read_fsdp_config(settings, {.kind = YamlValue::Kind::map, .where = options->where}, version);
+void read_axolotl_checkpointing(TrainerSettings& settings, const Section& file) {
+  const YamlValue* checkpointing = file.find("gradient_checkpointing");
+  const YamlValue* offloading = file.enabled("activation_offloading");
+  if (is_one_of(checkpointing, {"offload", "offload_disk", "unsloth"})) offloading = checkpointing;
+  if (is_one_of(offloading, {"disk", "offload_disk"})) refuse_setting(*offloading);
+  settings.offload("activations", offloading);
+
+  std::string_view kind = checkpoint_kind(file.section("gradient_checkpointing_kwargs").find("use_reentrant"));
+  if (kind.empty() && file.has_any({"unfrozen_parameters", "rl"})) kind = "layers";
+  const YamlValue* origin = checkpointing != nullptr ? checkpointing : offloading;
+  if (origin != nullptr) set_checkpointing(settings, *origin, offloading != nullptr || origin->boolean(), kind);
+  settings.approximate("recompute", "ops", file.enabled("selective_checkpointing"));
+}
+
+void read_axolotl_kernels(TrainerSettings& settings, const Section& file, const YamlValue* lora_kernels) {
+  FusedKernels kernels{.layers = lora_kernels, .loss = file.enabled({"chunked_cross_entropy", "flash_attn_cross_entropy"})};
+  const auto prefer = [](const YamlValue*& kept, const YamlValue* other) { kept = other != nullptr ? other : kept; };
+  if (const YamlValue* compiled = file.enabled("torch_compile")) kernels.layers = kernels.loss = compiled;
+  if (axolotl_plugin(file, "LigerPlugin") != nullptr) {
+    prefer(kernels.layers, file.enabled({"liger_glu_activation", "liger_swiglu", "liger_rms_norm"}));
+    // Small beside those, and priced with them.
+    if (kernels.layers != nullptr) file.find({"liger_rope", "liger_layer_norm", "liger_rms_norm_gated"});
+    prefer(kernels.loss, file.enabled("liger_cross_entropy"));
+    kernels.linear_loss = file.enabled("liger_fused_linear_cross_entropy");
   }
-  if (options != nullptr) read_axolotl_fsdp_options(settings, *options);
-  const YamlValue* deepspeed = deepspeed_given ? nullptr : config.enabled("deepspeed");
-  if (deepspeed != nullptr && deepspeed->kind == YamlValue::Kind::map) {
-    read_deepspeed_config(settings, *deepspeed);
-  } else if (deepspeed != nullptr) {
-    read_named_deepspeed_file(settings, *deepspeed, path);
+  const YamlValue* cut = axolotl_plugin(file, "CutCrossEntropyPlugin");
+  if (cut != nullptr && file.flag("cut_cross_entropy", true)) kernels.linear_loss = cut;
+  set_kernels(settings, kernels);
+  settings.set("tiled-mlp", "on", file.enabled("tiled_mlp"));
+}
+
+void read_axolotl_sequences(TrainerSettings& settings, const Section& file) {
+  const YamlValue* older = file.enabled({"xformers_attention", "sage_attention", "flex_attention", "flash_attention",
+                                         "sdp_attention", "eager_attention"});
+  bool by_sample = false;
+  if (const YamlValue* named = file.find("attn_implementation")) {
+    by_sample = read_attention_name(settings, named, named->text());
+  } else if (older != nullptr) {
+    by_sample = read_attention_name(settings, older, older->key == "flash_attention" ? "fa2" : older->key);
   }
-  read_parallel_sizes(settings, config, "tensor_parallel_size");
-  settings.copy("bucket-mb", config, "ddp_bucket_cap_mb");
-  settings.copy_switch("find-unused", config, "ddp_find_unused_parameters");
+  by_sample = file.flag("sdpa_varlen") || by_sample;
+  const YamlValue* packing = file.enabled("sample_packing");
+  const YamlValue* shortest = file.enabled("min_sample_len");
+  read_sequences(settings, file,
+                 {.length = file.find("sequence_len"),
+                  .usual_length = 512,
+                  .packing = by_sample ? packing : nullptr,
+                  .full = file.flag("pad_to_sequence_len") || packing != nullptr,
+                  .shortest_sample = shortest != nullptr ? shortest->count(largest_axolotl_count) : 0});
+}
+
+// batch_size is that of one GPU.
+void read_axolotl_batch(TrainerSettings& settings, const Section& file) {
+  const YamlValue* micro = file.find("micro_batch_size");
+  settings.by_default("micro-batch", "1", file);
+  settings.copy("micro-batch", micro);
+  if (const YamlValue* batch = file.find("batch_size")) {
+    const int steps = batch->count(largest_axolotl_count) / (micro != nullptr ? micro->count(largest_axolotl_count) : 1);
+    settings.set("grad-accum", std::to_string(std::max(1, steps)), batch);
+  }
+  settings.copy("grad-accum", file.find("gradient_accumulation_steps"));
+}
+
+void read_axolotl_strategy(TrainerSettings& settings, const Section& file) {
+  read_ddp_arguments(settings, file);
+  const int fsdp = read_fsdp_arguments(settings, file, file.find("fsdp_version"));
+  if (fsdp == 1) settings.note("strategy", Code::fsdp1_dropped, Severity::warning, {});
+  const bool deepspeed = read_deepspeed_key(settings, file, "deepspeed");
+  const YamlValue* context = file.axis("context_parallel_size");
+  for (const YamlValue* other : {file.axis("sequence_parallel_degree"), file.section("context_parallel").axis("size")})
+    context = context != nullptr ? context : other;
+  const MeshSizes sizes{.replicate = file.axis("dp_replicate_size"),
+                        .shard = file.axis("dp_shard_size"),
+                        .tensor = file.axis("tensor_parallel_size"),
+                        .context = context,
+                        .expert = file.axis("expert_parallel_size")};
+  read_mesh_sizes(settings, sizes, !deepspeed && (fsdp == 2 || sizes.shard != nullptr));
+  if (fsdp == 0 && !deepspeed && sizes.shard == nullptr && sizes.tensor != nullptr) {
+    const double gpus = 1.0 * axis_size(sizes.replicate) * axis_size(sizes.tensor) * axis_size(context);
+    settings.set("gpus", fmt::format("{:.0f}", gpus), sizes.tensor);
+  }
+  if (file.flag("use_ray")) settings.copy("gpus", file.find("ray_num_workers"));
 }
 
 }  // namespace
 
-void read_axolotl_config(TrainerSettings& settings, const YamlValue& config, const std::string& path,
-                         bool deepspeed_given) {
-  const ConfigMap top(config);
-  refuse_enabled(top, {"layer_offloading", "gptq", "qat", "rl", "unfrozen_parameters", "lisa_n_layers",
-                       "overrides_of_model_config", "model_config", "reward_model", "process_reward_model"});
-  read_offload_device(settings, top, "activation_offloading", "activations");
-  settings.set("framework", "axolotl", {.where = path});
-  read_axolotl_model(settings, top, path);
-  settings.copy("seq-len", top, "sequence_len");
-  settings.copy("micro-batch", top, "micro_batch_size");
-  settings.copy("grad-accum", top, "gradient_accumulation_steps");
-  settings.copy("global-batch", top, "batch_size");
-  if (const YamlValue* full = top.enabled("float32")) settings.set("param-dtype", "fp32", *full);
-  read_axolotl_adapter(settings, top);
-  read_axolotl_checkpointing(settings, top);
-  read_axolotl_kernels(settings, top);
-  read_axolotl_optimizer(settings, top);
-  read_axolotl_strategy(settings, top, path, deepspeed_given);
+void read_axolotl_config(TrainerSettings& settings, const Section& file) {
+  settings.set("framework", "axolotl", &file.value());
+  read_axolotl_objective(settings, file);
+  name_other_plugins(file);
+  read_model_name(settings, file, file.find({"base_model_config", "base_model"}));
+  read_axolotl_batch(settings, file);
+  read_axolotl_sequences(settings, file);
+  read_axolotl_precision(settings, file);
+  settings.set("train-encoders", "off", file.enabled("freeze_mm_modules"));
+  if (const YamlValue* patterns = file.enabled("unfrozen_parameters")) read_unfrozen_parameters(settings, *patterns);
+  read_axolotl_kernels(settings, file, read_axolotl_adapter(settings, file));
+  read_axolotl_checkpointing(settings, file);
+  if (const YamlValue* optimizer = file.find("optimizer")) read_optimizer_name(settings, optimizer, optimizer->text());
+  read_axolotl_strategy(settings, file);
+  file.account("axolotl");
 }
 
 }  // namespace busgauge::formats

@@ -1,20 +1,19 @@
-#include "formats/training/trainer_config.hpp"
+#include "formats/training/config_map.hpp"
 
 #include <algorithm>
-#include <cctype>
 
 #include "core/error.hpp"
 #include "core/text.hpp"
+#include "core/units.hpp"
 #include "formats/text_file.hpp"
+#include "formats/toml_reader.hpp"
 
 namespace busgauge::formats {
-namespace {
 
-// Shorter keys have real neighbours: n_head and n_heads.
-constexpr std::size_t shortest_guarded_key = 10;
-
-// One letter added, dropped or changed, or two swapped. Digits tell real keys apart: load_in_4bit.
+// Digits tell real keys apart: load_in_4bit.
 bool is_one_slip_apart(std::string_view typed, std::string_view wanted) {
+  constexpr std::size_t shortest_guarded_key = 10;  // n_head and n_heads are both real
+  if (wanted.size() < shortest_guarded_key) return false;
   while (!typed.empty() && !wanted.empty() && typed.front() == wanted.front()) {
     typed.remove_prefix(1);
     wanted.remove_prefix(1);
@@ -31,19 +30,12 @@ bool is_one_slip_apart(std::string_view typed, std::string_view wanted) {
   return swapped || (typed.size() <= 1 && wanted.size() <= 1);
 }
 
-}  // namespace
-
 const YamlValue* ConfigMap::find(std::string_view key) const {
   if (const YamlValue* found = map_.find(key)) return found;
-  const std::string prefixed = fmt::format("{}{}", prefix_, key);
-  if (const YamlValue* found = map_.find(prefixed)) return found;
-  if (key.size() < shortest_guarded_key || mentions(key)) return nullptr;
+  if (mentions(key)) return nullptr;
   for (const YamlValue& child : map_.children) {
     if (child.key.starts_with('_')) continue;  // transformers saves private copies of some keys
-    for (const std::string_view wanted : {key, std::string_view(prefixed)}) {
-      if (!is_one_slip_apart(child.key, wanted)) continue;
-      throw InputError("{}: unknown key; did you mean '{}'?", child.where, wanted);
-    }
+    if (is_one_slip_apart(child.key, key)) throw InputError("{}: unknown key; did you mean '{}'?", child.where, key);
   }
   return nullptr;
 }
@@ -62,16 +54,9 @@ bool ConfigMap::flag(std::string_view key, bool otherwise) const {
   return found != nullptr ? found->boolean() : otherwise;
 }
 
-const YamlValue* ConfigMap::enabled(std::string_view key) const {
-  const YamlValue* found = find(key);
-  if (found == nullptr) return nullptr;
-  if (found->kind != YamlValue::Kind::scalar) return found->children.empty() ? nullptr : found;
-  constexpr auto nothing = name_list("", "false", "no", "off", "none", "0");
-  return find_name(found->bare_text(), nothing) ? nullptr : found;
-}
-
 YamlValue read_config_file(const std::string& path) {
-  return parse_yaml(read_text_file(path, 4 * mib), path);
+  const std::string text = read_text_file(path, 4 * mib);
+  return lower_case(path).ends_with(".toml") ? parse_toml(text, path) : parse_yaml(text, path);
 }
 
 }  // namespace busgauge::formats

@@ -7,7 +7,7 @@
 #include "cluster/catalog.hpp"
 #include "core/error.hpp"
 #include "formats/training/hub.hpp"
-#include "formats/training/trainer_config.hpp"
+#include "formats/training/config_map.hpp"
 #include "model/training/modules.hpp"
 
 namespace busgauge::formats {

@@ -55,27 +55,43 @@ inline bool has_megatron_buffers(const Job& job) {
 
 inline bool uses_deepspeed(const Job& job) { return job.is_zero() && !has_megatron_buffers(job); }
 
-// axolotl and Unsloth load the model in 16 bits. Only DeepSpeed and accelerate's FSDP1 then add a copy.
+// Without FSDP or DeepSpeed, autocast computes with the weights as they were loaded, and DDP sends that type.
+inline bool keeps_loaded_type(const Job& job) { return !job.is_fsdp() && !job.is_zero() && !is_megatron(job); }
+
+// torchtune trains purely in 16 bits. axolotl and Unsloth load the model in 16, and only DeepSpeed and FSDP1 then
+// add a copy. For the other trainers accelerate adds one under FSDP2 too. peft's adapters are fp32.
 inline bool keeps_master_weights(const Job& job) {
   if (job.optimizer == Optimizer::none) return false;
-  const bool pure = (job.framework == Framework::axolotl || job.framework == Framework::unsloth) &&
-                    !job.is_zero() && job.strategy != Strategy::fsdp1;
+  if (job.framework == Framework::torchtune) return job.master_weights.value_or(job.is_zero());
+  const bool own_sharding = job.framework == Framework::axolotl || job.framework == Framework::unsloth;
+  const bool pure = (own_sharding && !job.is_zero() && job.strategy != Strategy::fsdp1) ||
+                    (job.load_type && keeps_loaded_type(job));
   return job.master_weights.value_or(job.lora.rank > 0 || (job.optimizer != Optimizer::adamw_bf16 && !pure));
 }
 
-// Transformer Engine's layers are fused whatever else the job says.
-inline bool fuses_layers(const Job& job) { return job.kernels == Kernels::fused || is_megatron(job); }
+// axolotl turns its LoRA kernels on by itself, except for preference training and 8-bit weights.
+inline bool fuses_adapters_by_default(const Job& job) {
+  return job.framework == Framework::axolotl && job.lora.rank > 0 && job.lora.frozen_bits != 8 &&
+         job.objective == Objective::sft;
+}
 
-// For each token. Megatron and torchtitan have their own model code.
+// Transformer Engine's layers and loss are fused whatever else the job says.
+inline bool fuses_layers(const Job& job) {
+  return job.kernels == Kernels::fused || job.kernels == Kernels::fused_layers || is_megatron(job);
+}
+inline bool fuses_loss(const Job& job) {
+  return job.kernels == Kernels::fused || job.kernels == Kernels::fused_loss || is_megatron(job);
+}
+
+// For each token. Megatron, torchtitan and torchtune have their own model code.
 inline Count experts_run(const Job& job) {
-  const bool own_code = is_megatron(job) || job.framework == Framework::torchtitan;
+  const bool own_code = is_megatron(job) || job.framework == Framework::torchtitan || job.framework == Framework::torchtune;
   const Experts& experts = job.model.experts;
   return job.model.has(Trait::every_expert_runs) && !own_code ? experts.count : experts.active;
 }
 
 inline Logits logits_of(const Job& job) {
-  return job.logits.value_or(job.kernels == Kernels::eager || is_megatron(job) ? Logits::whole
-                                                                               : Logits::chunked);
+  return job.logits.value_or(fuses_loss(job) && !is_megatron(job) ? Logits::chunked : Logits::whole);
 }
 
 // In a pipeline, the first and the last stage each hold the tied matrix.

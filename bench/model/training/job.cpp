@@ -96,7 +96,10 @@ bool framework_offers(const Job& job) {
   // The frameworks always shard along the context axis.
   if (job.strategy == Strategy::hsdp && job.shard_size.value_or(whole_node) % job.context != 0) return false;
   if (job.strategy == Strategy::fsdp1 && job.is_model_parallel()) return false;
-  if (uses_accelerate(job) && (pipelined || job.expert > 1)) return false;
+  const bool axolotl = job.framework == Framework::axolotl;
+  if (axolotl && job.strategy == Strategy::fsdp1) return false;  // it has dropped it
+  const bool plugin_divides_experts = axolotl && fsdp2 && !tensor && job.shards() % (job.context * job.expert) == 0;
+  if (uses_accelerate(job) && (pipelined || (job.expert > 1 && !plugin_divides_experts))) return false;
   switch (job.framework) {
     case Framework::megatron:
       return alone || has_megatron_buffers(job) ||
@@ -121,7 +124,7 @@ bool framework_offers(const Job& job) {
       break;
   }
   // accelerate combines its own axes only with FSDP2, and DeepSpeed's only with Ulysses.
-  if (job.is_zero()) return !tensor && (job.context == 1 || ring == (job.framework == Framework::axolotl));
+  if (job.is_zero()) return !tensor && (job.context == 1 || ring == axolotl);
   return (job.context == 1 || (fsdp2 && ring)) && (!tensor || fsdp2 || job.data_ranks() == 1);
 }
 
@@ -140,6 +143,7 @@ std::vector<Job> JobRequest::questions() const {
 Job JobRequest::completed(Job job) const {
   if (job.strategy != Strategy::hsdp) job.shard_size.reset();
   if (job.strategy != Strategy::zero3) job.zero.secondary_shard = 1;
+  if (job.load_type == DataType::fp32 && keeps_loaded_type(job)) job.param_type = DataType::fp32;
   check_data_axis(job);
   if (global_batch) {
     const Count at_once = job.micro_batch * job.replicas();

@@ -55,9 +55,10 @@ constexpr auto names_of(Optimizer) {
 // sequence, and runs a second without gradients and both through the reference.
 BUSGAUGE_ENUM(Objective, sft, dpo, orpo, kto)
 
-// `fused` is what torch.compile or Liger gives; `fused_loss` fuses only the cross entropy.
-enum class Kernels { eager, fused_loss, fused };
-constexpr auto names_of(Kernels) { return name_list("eager", "fused-loss", "fused"); }
+// `fused` is what torch.compile or Liger gives; `fused_loss` fuses only the cross entropy, and `fused_layers` all
+// but that.
+enum class Kernels { eager, fused_loss, fused, fused_layers };
+constexpr auto names_of(Kernels) { return name_list("eager", "fused-loss", "fused", "fused-layers"); }
 
 // `sdpa` is what a current PyTorch picks, which on Hopper is cuDNN's. Then come FlashAttention's versions.
 // `unfused` stores the scores.
@@ -145,6 +146,7 @@ struct Job {
   Recompute recompute = Recompute::off;
   DataType param_type = DataType::bf16;
   DataType reduce_type = DataType::bf16;
+  std::optional<DataType> load_type;  // of the weights, before FSDP or DeepSpeed casts them
   Optimizer optimizer = Optimizer::adamw;
   bool optimizer_in_backward = false;  // each gradient is applied and freed as soon as it is made
   Framework framework = Framework::torch;
@@ -208,6 +210,7 @@ struct Setting {
   std::string name;
   std::string value;
   std::string origin;  // "flag", "default" or "train.yml:12: lora_r"
+  bool applies = true;  // false: it was given, and has no effect on this job
 };
 
 // What `--strategy all` chooses because it was not given.

@@ -209,7 +209,7 @@ class ModulePricer {
       }
       return work;
     }
-    if (fused_) return {k_.vectorised(size_, {2, 6, 8}), k_.vectorised(size_, {6}), 4 * size_, 2 * size_};
+    if (fuses_loss(job_)) return {k_.vectorised(size_, {2, 6, 8}), k_.vectorised(size_, {6}), 4 * size_, 2 * size_};
     ModuleWork work{k_.general(size_, {6, 12}), k_.vectorised(size_, {4, 6}) + k_.general(size_, {16}),
                     4 * size_, (uses_accelerate(job_) ? 10 : 8) * size_};
     if (job_.model.capped_logits) {

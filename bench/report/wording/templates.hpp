@@ -40,6 +40,7 @@ std::span<const Template> burn_in_templates();
 std::span<const Template> file_templates();
 std::span<const Template> regression_templates();
 std::span<const Template> prediction_templates();
+std::span<const Template> trainer_templates();
 std::span<const Template> triage_templates();
 
 // A job's log shows the causes that the doctor and the watchdog know, with other evidence. These are the

@@ -152,7 +152,7 @@ const Template* template_of(Code code) {
   static const auto by_code = [] {
     std::array<const Template*, enum_names<Code>.size()> all{};
     for (const auto templates :
-         {health_templates, switch_templates, xid_templates, doctor_templates, runtime_templates,
+         {health_templates, switch_templates, xid_templates, trainer_templates, doctor_templates, runtime_templates,
           measuring_templates, grading_templates, verdict_templates, file_templates, regression_templates,
           prediction_templates, triage_templates, burn_in_templates}) {
       for (const Template& each : templates()) all[static_cast<std::size_t>(each.code)] = &each;

@@ -1,0 +1,17 @@
+# TrainingArguments, as of transformers 5.27, with names from earlier versions.
+refused: use_cpu no_cuda
+not_modelled: >
+  auto_find_batch_size torch_empty_cache_steps full_determinism ddp_static_graph label_smoothing_factor optim_args
+  optim_target_modules liger_kernel_config ddp_backend=nccl use_cache tp_size activation_checkpointing_kwargs.*
+ignored: >
+  output_dir overwrite_output_dir num_train_epochs max_steps learning_rate lr_scheduler_type lr_scheduler_kwargs
+  warmup_steps warmup_ratio weight_decay adam_beta? adam_epsilon max_grad_norm average_tokens_across_devices tf32
+  bf16_full_eval fp16_full_eval half_precision_backend torch_compile_backend torch_compile_mode neftune_noise_alpha
+  logging_* log_on_each_node log_level log_level_replica include_num_input_tokens_seen include_tokens_per_second
+  disable_tqdm report_to run_name project trackio_* eval_* evaluation_strategy per_device_eval_batch_size
+  prediction_loss_only include_for_metrics batch_eval_metrics predict_with_generate generation_* save_*
+  enable_jit_checkpoint push_to_hub hub_* load_best_model_at_end metric_for_best_model greater_is_better
+  ignore_data_skip restore_callback_states_from_checkpoint seed data_seed dataloader_* remove_unused_columns label_names
+  train_sampling_strategy group_by_length sortish_sampler length_column_name ddp_broadcast_buffers ddp_timeout debug
+  skip_memory_metrics do_train do_eval do_predict resume_from_checkpoint local_rank fsdp_transformer_layer_cls_to_wrap
+  gradient_checkpointing_kwargs.preserve_rng_state
