@@ -1,39 +1,51 @@
 #include "formats/toml_reader.hpp"
 
-#define TOML_ENABLE_FORMATTERS 0
-#include <toml++/toml.h>
-
 #include <algorithm>
+#include <exception>
+#include <sstream>
+#include <toml.hpp>
 
 #include "core/error.hpp"
 
 namespace busgauge::formats {
 namespace {
 
-// The library limits how deeply values nest, but not tables, which it frees by recursion.
-constexpr std::ptrdiff_t most_dots_in_toml = 2000;
+// The library recurses into nested values, and its time grows with the square of a file's size.
+constexpr std::size_t longest_toml = 32 * 1024;
+constexpr std::ptrdiff_t most_toml_brackets = 200;
+constexpr std::ptrdiff_t most_toml_dots = 1000;
 
-YamlValue toml_value(const toml::node& node, const std::string& source, const std::string& path) {
+// Its fourth version renamed this.
+template <class Location>
+std::size_t toml_line(const Location& location) {
+  if constexpr (requires { location.first_line_number(); }) {
+    return location.first_line_number();
+  } else {
+    return location.line();
+  }
+}
+
+YamlValue toml_value(const toml::value& node, const std::string& source, const std::string& path) {
   YamlValue value{.kind = YamlValue::Kind::scalar,
-                  .where = path.empty() ? source : fmt::format("{}:{}: {:.200}", source, node.source().begin.line, path)};
-  if (const toml::table* table = node.as_table()) {
+                  .where = path.empty() ? source : fmt::format("{}:{}: {}", source, toml_line(node.location()), path)};
+  if (node.is_table()) {
     value.kind = YamlValue::Kind::map;
-    for (const auto& [key, child] : *table) {
-      const std::string name(key.str());
-      value.children.push_back(toml_value(child, source, fmt::format("{:.200}{}{}", path, path.empty() ? "" : ".", name)));
-      value.children.back().key = name;
+    for (const auto& [key, child] : node.as_table()) {
+      value.children.push_back(toml_value(child, source, fmt::format("{:.200}{}{:.60}", path, path.empty() ? "" : ".", key)));
+      value.children.back().key = key;
     }
-  } else if (const toml::array* array = node.as_array()) {
+    std::ranges::sort(value.children, {}, &YamlValue::key);
+  } else if (node.is_array()) {
     value.kind = YamlValue::Kind::list;
-    for (const toml::node& child : *array) value.children.push_back(toml_value(child, source, path));
-  } else if (const auto* text = node.as_string()) {
-    value.scalar = text->get();
-  } else if (const auto* truth = node.as_boolean()) {
-    value.scalar = fmt::to_string(truth->get());
-  } else if (const auto* integer = node.as_integer()) {
-    value.scalar = fmt::to_string(integer->get());
-  } else if (const auto* real = node.as_floating_point()) {
-    value.scalar = fmt::to_string(real->get());
+    for (const toml::value& child : node.as_array()) value.children.push_back(toml_value(child, source, path));
+  } else if (node.is_string()) {
+    value.scalar = toml::get<std::string>(node);
+  } else if (node.is_boolean()) {
+    value.scalar = fmt::to_string(node.as_boolean());
+  } else if (node.is_integer()) {
+    value.scalar = fmt::to_string(node.as_integer());
+  } else if (node.is_floating()) {
+    value.scalar = fmt::to_string(node.as_floating());
   }
   return value;
 }
@@ -41,12 +53,16 @@ YamlValue toml_value(const toml::node& node, const std::string& source, const st
 }  // namespace
 
 YamlValue parse_toml(std::string_view text, const std::string& source) {
-  if (std::ranges::count(text, '.') > most_dots_in_toml)
-    throw InputError("{}: more than {} dots, which no trainer's file has", source, most_dots_in_toml);
+  if (text.size() > longest_toml || std::ranges::count(text, '.') > most_toml_dots ||
+      std::ranges::count(text, '[') + std::ranges::count(text, '{') > most_toml_brackets) {
+    throw InputError("{}: more than {} bytes, {} brackets or {} dots, which no trainer's TOML file has", source,
+                     longest_toml, most_toml_brackets, most_toml_dots);
+  }
+  std::istringstream stream{std::string(text)};
   try {
-    return toml_value(toml::parse(text), source, "");
-  } catch (const toml::parse_error& error) {
-    throw InputError("{}:{}: not valid TOML: {}", source, error.source().begin.line, error.description());
+    return toml_value(toml::parse(stream, source), source, "");
+  } catch (const std::exception& error) {
+    throw InputError("{}: not valid TOML: {:.600}", source, error.what());
   }
 }
 
