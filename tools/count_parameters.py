@@ -24,7 +24,8 @@ def count_parameters(settings: dict[str, Any]) -> int:
     has_encoder = "vision_config" in settings
     builder = transformers.AutoModelForImageTextToText if has_encoder else transformers.AutoModelForCausalLM
     with torch.device("meta"):
-        model = builder.from_config(config)
+        # The Auto classes know this text model only inside Mistral 3's.
+        model = transformers.Mistral4ForCausalLM(config) if model_type == "mistral4" else builder.from_config(config)
     return sum(int(tensor.numel()) for tensor in model.parameters())
 
 

@@ -127,13 +127,13 @@ bool has_adapters(const model::JobRequest& request) { return request.common.lora
 
 bool may_quantize_experts(const model::JobRequest& request) {
   return request.common.lora.frozen_bits > 0 &&
-         std::ranges::any_of(request.models, [](const model::ModelShape& shape) { return shape.experts.count > 0; });
+         std::ranges::any_of(request.models,
+                             [](const model::ModelShape& shape) { return shape.experts.count > 0; });
 }
 
 // A file's adapter settings give way to --lora-rank 0; a flag without a rank is a slip.
 model::Lora& adapters_for(model::JobRequest& request, const FlagValue& value) {
-  if (!has_adapters(request) && value.from_flag)
-    throw InputError("{} needs --lora-rank", value.where);
+  if (!has_adapters(request) && value.from_flag) throw InputError("{} needs --lora-rank", value.where);
   return request.common.lora;
 }
 
@@ -141,7 +141,8 @@ bool has_module(const model::ModelShape& shape, std::string_view name) {
   return std::ranges::any_of(shape.layers, [&](const model::LayerKind& kind) {
     return std::ranges::any_of(model::layer_modules(shape, kind, 1), [&](const model::Module& module) {
       const bool of_mixture = shape.has(model::Trait::adapted_experts) && kind.sparse &&
-                              find_name(name, name_list("gate", "gate_proj", "up_proj", "down_proj", "gate_up_proj", "w1", "w2", "w3"));
+                              find_name(name, name_list("gate", "gate_proj", "up_proj", "down_proj",
+                                                        "gate_up_proj", "w1", "w2", "w3"));
       return of_mixture || (module.kind == model::ModuleKind::linear && module.name == name);
     });
   });
@@ -162,8 +163,12 @@ void set_lora_targets(model::JobRequest& request, const FlagValue& value) {
   }
   if (unmatched.empty() || !has_adapters(request)) return;
   if (lora.targets.empty())
-    throw InputError("{}: the model has none of the modules {:.200}; give --lora-targets", value.where, value.text);
-  request.findings.push_back({Code::lora_targets_unmatched, Severity::note, Subject::of_setting("--lora-targets"), {{"targets", unmatched}}});
+    throw InputError("{}: the model has none of the modules {:.200}; give --lora-targets", value.where,
+                     value.text);
+  request.findings.push_back({Code::lora_targets_unmatched,
+                              Severity::note,
+                              Subject::of_setting("--lora-targets"),
+                              {{"targets", unmatched}}});
 }
 
 void set_frozen_weights(model::JobRequest& request, const FlagValue& value) {
@@ -217,10 +222,12 @@ using FlagOut = model::JobRequest&;
 constexpr auto basic_job_flags = std::to_array<JobFlag>({
     {"model", "LIST", "", "A catalog name, a config.json, or a size such as 7B", set_models},
     {"strategy", "LIST", "all",
-     "ddp, fsdp2, fsdp1, hsdp, zero1, zero2, zero3 or tp; all also searches the axes, micro-batch and recomputation that are not given",
+     "ddp, fsdp2, fsdp1, hsdp, zero1, zero2, zero3 or tp; all also searches the axes, micro-batch and "
+     "recomputation that are not given",
      set_strategies},
     {"gpus", "LIST", "all", "How many of the system's GPUs the job uses", set_gpus},
-    {"framework", "NAME", "torch", "torch, transformers, axolotl, trl, llama-factory, unsloth, torchtune, torchtitan or megatron",
+    {"framework", "NAME", "torch",
+     "torch, transformers, axolotl, trl, llama-factory, unsloth, torchtune, torchtitan or megatron",
      [](FlagOut r, FlagIn v) { r.common.framework = flag_name<model::Framework>(v); }},
     {"objective", "NAME", "", "sft, the default; dpo; kto; or orpo, for pairs without a reference model",
      [](FlagOut r, FlagIn v) { r.common.objective = flag_name<model::Objective>(v); }},
@@ -234,7 +241,8 @@ constexpr auto basic_job_flags = std::to_array<JobFlag>({
        r.seq_lens = flag_counts(v, longest_sequence);
        r.common.seq_len = r.seq_lens.front();
      }},
-    {"sample-len", "N", "", "Sequences are packed from samples of this mean length, and attention stays within each",
+    {"sample-len", "N", "",
+     "Sequences are packed from samples of this mean length, and attention stays within each",
      [](FlagOut r, FlagIn v) { r.common.sample_len = flag_count(v, longest_sequence); }},
     {"global-batch", "N", "", "Sequences in a step on all GPUs, in place of --grad-accum",
      [](FlagOut r, FlagIn v) { r.global_batch = parse_count(v.text, v.where); }},
@@ -246,7 +254,8 @@ constexpr auto basic_job_flags = std::to_array<JobFlag>({
 constexpr auto layout_job_flags = std::to_array<JobFlag>({
     {"shard-size", "N", "best", "GPUs that share one copy under hsdp; or node",
      [](FlagOut r, FlagIn v) {
-       if (v.text != "best") r.common.shard_size = v.text == "node" ? model::whole_node : parse_count(v.text, v.where);
+       if (v.text != "best")
+         r.common.shard_size = v.text == "node" ? model::whole_node : parse_count(v.text, v.where);
      },
      uses_strategy<model::Strategy::hsdp>},
     {"tp", "N", "", "GPUs that divide each layer's matrices", set_axis<&model::Job::tensor>},
@@ -258,9 +267,11 @@ constexpr auto layout_job_flags = std::to_array<JobFlag>({
     {"cp-kind", "NAME", "", "ring or ulysses; the default is ulysses under DeepSpeed, else ring",
      [](FlagOut r, FlagIn v) { r.common.context_kind = flag_name<model::ContextKind>(v); },
      may_have_axis<&model::Job::context>},
-    {"ep", "N", "", "GPUs that divide the experts; they are reused from the other axes", set_axis<&model::Job::expert>},
+    {"ep", "N", "", "GPUs that divide the experts; they are reused from the other axes",
+     set_axis<&model::Job::expert>},
     {"pp", "N", "", "GPUs that divide the layers", set_axis<&model::Job::pipeline>},
-    {"virtual-stages", "N", "", "Chunks of layers on each of them, interleaved", set_axis<&model::Job::virtual_stages>},
+    {"virtual-stages", "N", "", "Chunks of layers on each of them, interleaved",
+     set_axis<&model::Job::virtual_stages>},
     {"pp-schedule", "NAME", "", "1f1b, or sequential as with device_map",
      [](FlagOut r, FlagIn v) { r.common.pipeline_schedule = flag_name<model::PipelineSchedule>(v); },
      may_have_axis<&model::Job::pipeline>},
@@ -269,11 +280,12 @@ constexpr auto layout_job_flags = std::to_array<JobFlag>({
 constexpr auto adapter_job_flags = std::to_array<JobFlag>({
     {"lora-rank", "R", "0", "Train LoRA adapters of this rank; 0 is full fine-tuning",
      [](FlagOut r, FlagIn v) { r.common.lora.rank = parse_integer(v.text, v.where, 0, highest_lora_rank); }},
-    {"lora-targets", "LIST", "all-linear", "Modules that get adapters, such as q_proj,v_proj", set_lora_targets,
-     has_adapters},
+    {"lora-targets", "LIST", "all-linear", "Modules that get adapters, such as q_proj,v_proj",
+     set_lora_targets, has_adapters},
     {"qlora", "", "off", "Keep the frozen matrices in 4 bits",
      [](FlagOut r, FlagIn v) { adapters_for(r, v).frozen_bits = flag_is_on(v) ? 4 : 0; }, has_adapters},
-    {"frozen-dtype", "TYPE", "", "Keep the frozen matrices in int8, fp8, nf4 or fp4", set_frozen_weights, has_adapters},
+    {"frozen-dtype", "TYPE", "", "Keep the frozen matrices in int8, fp8, nf4 or fp4", set_frozen_weights,
+     has_adapters},
     {"quantize-experts", "on|off", "", "The routed experts are quantized with the other frozen matrices",
      [](FlagOut r, FlagIn v) { r.common.lora.quantized_experts = flag_is_on(v); }, may_quantize_experts},
     {"lora-dropout", "", "", "The adapters' inputs pass a dropout",
@@ -286,7 +298,8 @@ constexpr auto adapter_job_flags = std::to_array<JobFlag>({
      [](FlagOut r, FlagIn v) { r.common.trained.embedding = flag_is_on(v); }},
     {"train-head", "on|off", "", "The output head is trained; by default, unless there are adapters",
      [](FlagOut r, FlagIn v) { r.common.trained.head = flag_is_on(v); }},
-    {"train-encoders", "on|off", "", "Image and audio encoders are trained; by default, unless there are adapters",
+    {"train-encoders", "on|off", "",
+     "Image and audio encoders are trained; by default, unless there are adapters",
      [](FlagOut r, FlagIn v) { r.common.trained.encoders = flag_is_on(v); }},
     {"train-layers", "N", "", "Only the last N layers are trained, or get adapters",
      [](FlagOut r, FlagIn v) { r.common.trained.last_layers = parse_count(v.text, v.where); }},
@@ -298,13 +311,23 @@ constexpr auto memory_job_flags = std::to_array<JobFlag>({
      [](FlagOut r, FlagIn v) { r.common.recompute = flag_name<model::Recompute>(v); }},
     {"offload", "LIST", "", "Keep optimizer, parameters or activations in host memory; or none", set_offload},
     {"host-link", "GB/S", "", "The measured rate of copies between a GPU and its host",
-     [](FlagOut r, FlagIn v) { r.common.offload.link = Bandwidth::from_gbs(flag_number(v, v.text, 1e-2, 1e4)); }, offloads},
-    {"host-pageable", "GB/S", "", "The same into new memory that is not pinned, which FSDP uses to accumulate gradients",
-     [](FlagOut r, FlagIn v) { r.common.offload.pageable = Bandwidth::from_gbs(flag_number(v, v.text, 1e-2, 1e4)); }, offloads},
+     [](FlagOut r, FlagIn v) {
+       r.common.offload.link = Bandwidth::from_gbs(flag_number(v, v.text, 1e-2, 1e4));
+     },
+     offloads},
+    {"host-pageable", "GB/S", "",
+     "The same into new memory that is not pinned, which FSDP uses to accumulate gradients",
+     [](FlagOut r, FlagIn v) {
+       r.common.offload.pageable = Bandwidth::from_gbs(flag_number(v, v.text, 1e-2, 1e4));
+     },
+     offloads},
     {"host-optimizer", "N", "", "Parameters that a rank's CPU optimizer updates per second, such as 1.5e9",
-     [](FlagOut r, FlagIn v) { r.common.offload.optimizer_rate = flag_number(v, v.text, 1e4, 1e13); }, offloads},
-    {"param-dtype", "TYPE", "bf16", "bf16, fp16 or fp32", [](FlagOut r, FlagIn v) { r.common.param_type = flag_type(v); }},
-    {"load-dtype", "TYPE", "", "The type in which the trainer loads the model; DDP keeps it, and FSDP and ZeRO send --param-dtype",
+     [](FlagOut r, FlagIn v) { r.common.offload.optimizer_rate = flag_number(v, v.text, 1e4, 1e13); },
+     offloads},
+    {"param-dtype", "TYPE", "bf16", "bf16, fp16 or fp32",
+     [](FlagOut r, FlagIn v) { r.common.param_type = flag_type(v); }},
+    {"load-dtype", "TYPE", "",
+     "The type in which the trainer loads the model; DDP keeps it, and FSDP and ZeRO send --param-dtype",
      [](FlagOut r, FlagIn v) { r.common.load_type = flag_type(v); }},
     {"reduce-dtype", "TYPE", "bf16", "Of the gradients under FSDP, ZeRO and Megatron; follows --param-dtype",
      [](FlagOut r, FlagIn v) { r.common.reduce_type = flag_type(v); },
@@ -325,7 +348,8 @@ constexpr auto memory_job_flags = std::to_array<JobFlag>({
      [](FlagOut r, FlagIn v) { r.common.tiled_mlp = flag_is_on(v); }},
     {"attention", "NAME", "sdpa", "sdpa, flash3, flash2, flash1 or unfused",
      [](FlagOut r, FlagIn v) { r.common.attention = flag_name<model::AttentionKernel>(v); }},
-    {"compute", "FORWARD_S,BACKWARD_S", "", "One micro-batch's measured time, in place of the model's", set_compute},
+    {"compute", "FORWARD_S,BACKWARD_S", "", "One micro-batch's measured time, in place of the model's",
+     set_compute},
 });
 
 constexpr auto sync_job_flags = std::to_array<JobFlag>({
@@ -341,9 +365,12 @@ constexpr auto sync_job_flags = std::to_array<JobFlag>({
     {"no-reshard", "", "off", "FSDP keeps parameters gathered between forward and backward",
      [](FlagOut r, FlagIn v) { r.common.reshard = !flag_is_on(v); }, uses_fsdp},
     {"backward-prefetch", "on|off", "", "FSDP1 gathers the next unit during backward",
-     [](FlagOut r, FlagIn v) { r.common.backward_prefetch = flag_is_on(v); }, uses_strategy<model::Strategy::fsdp1>},
+     [](FlagOut r, FlagIn v) { r.common.backward_prefetch = flag_is_on(v); },
+     uses_strategy<model::Strategy::fsdp1>},
     {"wrap-min-params", "N", "", "FSDP1 wraps modules of at least this many parameters, not layers",
-     [](FlagOut r, FlagIn v) { r.common.wrap_min_params = std::llround(flag_number(v, v.text, 1, most_flag_elements)); },
+     [](FlagOut r, FlagIn v) {
+       r.common.wrap_min_params = std::llround(flag_number(v, v.text, 1, most_flag_elements));
+     },
      [](const model::JobRequest& r) { return uses_strategy<model::Strategy::fsdp1>(r) && !has_adapters(r); }},
     {"sync-each-batch", "on|off", "", "DDP or FSDP reduces gradients after every micro-batch",
      [](FlagOut r, FlagIn v) { r.common.sync_each_batch = flag_is_on(v); },

@@ -1,4 +1,5 @@
-// Decides each value of a job, among the flags, the trainer's files and the defaults, and what is left to search.
+// Decides each value of a job, among the flags, the trainer's files and the defaults, and what is left to
+// search.
 
 #include "cli/job_options.hpp"
 
@@ -67,7 +68,8 @@ class GivenSettings {
  public:
   explicit GivenSettings(const Arguments& arguments)
       : arguments_(arguments), files_(formats::read_trainer_configs(arguments.many("--config"))) {
-    if (is_flag("grad-accum") && is_flag("global-batch")) throw InputError("give --grad-accum or --global-batch, not both");
+    if (is_flag("grad-accum") && is_flag("global-batch"))
+      throw InputError("give --grad-accum or --global-batch, not both");
     for (const auto& [flag, other] : overlapping_flags) {
       if (is_flag(flag)) files_.settings.erase(std::string(other));
     }
@@ -141,16 +143,18 @@ void choose_what_to_search(model::JobRequest& request, const GivenSettings& give
 
 std::vector<Option> job_options() {
   std::vector<Option> options{{"--config", "FILE",
-                               "A file of axolotl, LLaMA-Factory, TRL, torchtune, torchtitan, accelerate or DeepSpeed; repeatable; flags win",
+                               "A file of axolotl, LLaMA-Factory, TRL, torchtune, torchtitan, accelerate or "
+                               "DeepSpeed; repeatable; flags win",
                                Arity::many, false, std::string(job_flag_groups().front().heading)}};
   for (const JobFlagGroup& group : job_flag_groups()) {
     for (const JobFlag& flag : group.flags) {
-      const Arity arity = flag.value.empty() ? Arity::flag : (flag.value == "LIST" ? Arity::many : Arity::one);
+      const Arity arity =
+          flag.value.empty() ? Arity::flag : (flag.value == "LIST" ? Arity::many : Arity::one);
       const bool shows_default = !flag.value.empty() && !flag.otherwise.empty();
-      options.push_back(
-          {option_name(flag.name), std::string(flag.value),
-           shows_default ? fmt::format("{} (default: {})", flag.help, flag.otherwise) : std::string(flag.help),
-           arity, false, std::string(group.heading)});
+      options.push_back({option_name(flag.name), std::string(flag.value),
+                         shows_default ? fmt::format("{} (default: {})", flag.help, flag.otherwise)
+                                       : std::string(flag.help),
+                         arity, false, std::string(group.heading)});
     }
   }
   return options;
@@ -169,7 +173,8 @@ model::JobRequest read_job_request(const Arguments& arguments) {
     model::Setting setting = given.find(flag).value_or(default_setting(flag, request.common, given));
     if (!given.has(flag.name) && (setting.value.empty() || !applies)) continue;
     const formats::FileSetting* in_file = given.from_file(flag.name);
-    flag.apply(request, {setting.value, in_file != nullptr ? setting.origin : option_name(flag.name), given.is_flag(flag.name)});
+    flag.apply(request, {setting.value, in_file != nullptr ? setting.origin : option_name(flag.name),
+                         given.is_flag(flag.name)});
     if (in_file != nullptr && in_file->note && applies) request.findings.push_back(*in_file->note);
     setting.applies = applies;
     request.settings.push_back(std::move(setting));

@@ -26,18 +26,21 @@ std::size_t toml_line(const Location& location) {
 }
 
 YamlValue toml_value(const toml::value& node, const std::string& source, const std::string& path) {
-  YamlValue value{.kind = YamlValue::Kind::scalar,
-                  .where = path.empty() ? source : fmt::format("{}:{}: {}", source, toml_line(node.location()), path)};
+  YamlValue value{
+      .kind = YamlValue::Kind::scalar,
+      .where = path.empty() ? source : fmt::format("{}:{}: {}", source, toml_line(node.location()), path)};
   if (node.is_table()) {
     value.kind = YamlValue::Kind::map;
     for (const auto& [key, child] : node.as_table()) {
-      value.children.push_back(toml_value(child, source, fmt::format("{:.200}{}{:.60}", path, path.empty() ? "" : ".", key)));
+      value.children.push_back(
+          toml_value(child, source, fmt::format("{:.200}{}{:.60}", path, path.empty() ? "" : ".", key)));
       value.children.back().key = key;
     }
     std::ranges::sort(value.children, {}, &YamlValue::key);
   } else if (node.is_array()) {
     value.kind = YamlValue::Kind::list;
-    for (const toml::value& child : node.as_array()) value.children.push_back(toml_value(child, source, path));
+    for (const toml::value& child : node.as_array())
+      value.children.push_back(toml_value(child, source, path));
   } else if (node.is_string()) {
     value.scalar = toml::get<std::string>(node);
   } else if (node.is_boolean()) {
@@ -55,8 +58,8 @@ YamlValue toml_value(const toml::value& node, const std::string& source, const s
 YamlValue parse_toml(std::string_view text, const std::string& source) {
   if (text.size() > longest_toml || std::ranges::count(text, '.') > most_toml_dots ||
       std::ranges::count(text, '[') + std::ranges::count(text, '{') > most_toml_brackets) {
-    throw InputError("{}: more than {} bytes, {} brackets or {} dots, which no trainer's TOML file has", source,
-                     longest_toml, most_toml_brackets, most_toml_dots);
+    throw InputError("{}: more than {} bytes, {} brackets or {} dots, which no trainer's TOML file has",
+                     source, longest_toml, most_toml_brackets, most_toml_dots);
   }
   std::istringstream stream{std::string(text)};
   try {

@@ -163,7 +163,9 @@ std::string axolotl_settings(const Job& job) {
       job.strategy == Strategy::fsdp1 ? 1 : 2, job.reshard, job.offload.parameters);
   lines.add(has_fsdp(job) && (job.is_model_parallel() || job.strategy == Strategy::hsdp),
             "dp_replicate_size: {}\ndp_shard_size: {}", job.data_ranks() / job.shards(), shard);
-  lines.add(job.expert > 1, "plugins: [axolotl.integrations.expert_parallel.ExpertParallelPlugin]\nexpert_parallel_size: {}", job.expert);
+  lines.add(job.expert > 1,
+            "plugins: [axolotl.integrations.expert_parallel.ExpertParallelPlugin]\nexpert_parallel_size: {}",
+            job.expert);
   lines.add(job.tensor_ranks() > 1, "tensor_parallel_size: {}", job.tensor_ranks());
   lines.add(job.context > 1, "context_parallel_size: {}", job.context);
   return lines.joined("\n");
@@ -172,10 +174,14 @@ std::string axolotl_settings(const Job& job) {
 std::string torchtune_settings(const Job& job) {
   const int shard = std::max(1, job.shards() / job.context);
   SettingLines lines;
-  lines.add(true, "batch_size={} gradient_accumulation_steps={} tokenizer.max_seq_len={}", job.micro_batch, job.grad_accum, job.seq_len);
-  lines.add(true, "enable_activation_checkpointing={} enable_activation_offloading={}", job.recompute != Recompute::off, job.offload.activations);
-  lines.add(has_fsdp(job), "fsdp_reshard_after_forward={} fsdp_cpu_offload={}", job.reshard, job.offload.parameters);
-  lines.add(job.strategy == Strategy::hsdp, "data_parallel_replicate_dim={} data_parallel_shard_dim={}", job.replicas() / shard, shard);
+  lines.add(true, "batch_size={} gradient_accumulation_steps={} tokenizer.max_seq_len={}", job.micro_batch,
+            job.grad_accum, job.seq_len);
+  lines.add(true, "enable_activation_checkpointing={} enable_activation_offloading={}",
+            job.recompute != Recompute::off, job.offload.activations);
+  lines.add(has_fsdp(job), "fsdp_reshard_after_forward={} fsdp_cpu_offload={}", job.reshard,
+            job.offload.parameters);
+  lines.add(job.strategy == Strategy::hsdp, "data_parallel_replicate_dim={} data_parallel_shard_dim={}",
+            job.replicas() / shard, shard);
   lines.add(job.tensor_ranks() > 1, "tensor_parallel_dim={}", job.tensor_ranks());
   lines.add(job.context > 1, "context_parallel_dim={}", job.context);
   return lines.joined(" \\\n");

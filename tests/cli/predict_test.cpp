@@ -81,7 +81,7 @@ TEST(PredictConfig, ReadsTrainersFiles) {
        "true}\nactivation_offloading: true\n"
        "dp_shard_size: 2\ntensor_parallel_size: 2\ncontext_parallel_size: 2\nliger_rms_norm: true",
        "",
-       {"strategy=fsdp2", "gpus=8", "tp=2", "cp=2", "offload=activations,parameters", "logits=whole"}},
+       {"strategy=fsdp2", "gpus=8", "tp=2", "cp=2", "offload=activations,parameters", "kernels=eager"}},
       {"base_model: gpt2\ndeepspeed: deepspeed_configs/zero2.json\nadapter: lora\nlora_r: 8\nload_in_8bit: "
        "true\n"
        "lora_target_linear: true",
@@ -108,9 +108,8 @@ TEST(PredictInput, RefusesByName) {
   const Scratch scratch;
   const char* config = "--model gpt2 --config in.json";
   const std::vector<PredictFileCase> cases{
-      {"base_model: gpt2\nexpert_parallel_size: 2", config, {"in.json:2: expert_parallel_size"}},
+      {"base_model: gpt2\nlayer_offloading: true", config, {"in.json:2: layer_offloading"}},
       {"base_model: gpt2\nactivation_offloading: disk", config, {"activation_offloading: disk"}},
-      {"base_model: gpt2\noptimizer: muon", config, {"muon"}},
       {"base_model: gpt2\nmicro_batch_sise: 2", config, {"in.json:2", "'micro_batch_size'"}},
       {"base_model: gpt2\nmicro_batch_size: -2", config, {"in.json:2", "-2"}},
       {R"({"zero_optimization": {"stage": 2, "offload_optimizer": {"device": "nvme"}}})",
@@ -123,7 +122,7 @@ TEST(PredictInput, RefusesByName) {
        {"SIZE_BASED_WRAP"}},
       {"base_model: gpt2\nadapter: lora\nlora_r: 8\nlora_target_modules: 'layers.(3|7).(q|v)_proj'",
        config,
-       {"list the modules"}},
+       {"none of the modules"}},
       {"colour: red", config, {"not an axolotl"}},
       {R"({"model_type": "mamba"})", "--model in.json", {"'mamba'"}},
       {R"({"model_type": "llama", "vocab_size": 9, "hiden_size": 8})", "--model in.json", {"'hidden_size'"}},

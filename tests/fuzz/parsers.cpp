@@ -81,7 +81,7 @@ void parse_fuzzed_value(std::string_view text) {
 
 // Some readers take only a path. The working folder is a scratch one.
 std::string as_fuzzed_file(const std::string& text) {
-  std::string path = fmt::format("input-{}.json", ::getpid());
+  std::string path = fmt::format("input-{}.{}", ::getpid(), text.starts_with("[model]") ? "toml" : "json");
   std::ofstream(path) << text;
   return path;
 }

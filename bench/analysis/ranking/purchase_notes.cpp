@@ -96,7 +96,7 @@ void note_model(std::vector<Finding>& findings, const model::Job& job) {
     note_once(findings,
               {Code::sequence_too_long, Severity::warning, subject, {{"positions", model.positions}}});
   }
-  if (job.lora.frozen_bits == 4 && model.experts.count > 0) {
+  if (job.lora.frozen_bits == 4 && model.experts.count > 0 && job.lora.quantized_experts && !model::uses_accelerate(job)) {
     note_once(findings, {Code::experts_in_4_bits, Severity::warning, subject});
   }
 }

@@ -48,7 +48,8 @@ void read_accelerate_deepspeed(TrainerSettings& settings, const Section& deepspe
   read_offload_device(settings, deepspeed.enabled("offload_optimizer_device"), "optimizer");
   read_offload_device(settings, deepspeed.enabled("offload_param_device"), "parameters");
   // The Trainer replaces it with its own argument.
-  if (const YamlValue* steps = deepspeed.find("gradient_accumulation_steps"); steps != nullptr && !is_one_of(steps, {"auto"}))
+  if (const YamlValue* steps = deepspeed.find("gradient_accumulation_steps");
+      steps != nullptr && !is_one_of(steps, {"auto"}))
     settings.set("grad-accum", steps->bare_text(), steps, Firmness::implied);
   deepspeed.find("zero_stage");
   if (!read_deepspeed_key(settings, deepspeed, "deepspeed_config_file"))
@@ -79,10 +80,13 @@ int read_fsdp_config(TrainerSettings& settings, const Section& fsdp, const YamlV
 int read_fsdp_arguments(TrainerSettings& settings, const Section& file, const YamlValue* version) {
   const YamlValue* options = file.enabled("fsdp");
   const YamlValue* config = file.peek("fsdp_config");
-  const bool named = config != nullptr && config->kind == YamlValue::Kind::scalar && file.enabled("fsdp_config") != nullptr;
-  const Section fsdp = named ? settings.open_named(file, *config).with_prefix("fsdp_") : file.section("fsdp_config", "fsdp_");
+  const bool named =
+      config != nullptr && config->kind == YamlValue::Kind::scalar && file.enabled("fsdp_config") != nullptr;
+  const Section fsdp =
+      named ? settings.open_named(file, *config).with_prefix("fsdp_") : file.section("fsdp_config", "fsdp_");
   if (options == nullptr && (!fsdp.exists() || fsdp.value().children.empty())) return 0;
-  // A list of options and a sharding strategy date from FSDP1. Without them, the second version is the default.
+  // A list of options and a sharding strategy date from FSDP1. Without them, the second version is the
+  // default.
   const bool listed = options != nullptr && !is_one_of(options, {"true"});
   const int usual = listed || fsdp.has_any({"sharding_strategy"}) ? 1 : 2;
   const YamlValue& origin = version != nullptr ? *version : (options != nullptr ? *options : fsdp.value());
@@ -100,7 +104,8 @@ int read_fsdp_arguments(TrainerSettings& settings, const Section& file, const Ya
 }
 
 void read_mesh_sizes(TrainerSettings& settings, const MeshSizes& sizes, bool fsdp) {
-  for (const auto& [flag, size] : {std::pair{"tp", sizes.tensor}, {"cp", sizes.context}, {"pp", sizes.pipeline}, {"ep", sizes.expert}})
+  for (const auto& [flag, size] :
+       {std::pair{"tp", sizes.tensor}, {"cp", sizes.context}, {"pp", sizes.pipeline}, {"ep", sizes.expert}})
     settings.copy(flag, size);
   const YamlValue* sharded = sizes.shard != nullptr ? sizes.shard : sizes.expert;
   if (sharded == nullptr) {
@@ -109,7 +114,8 @@ void read_mesh_sizes(TrainerSettings& settings, const MeshSizes& sizes, bool fsd
     return;
   }
   const double shards = 1.0 * axis_size(sizes.shard) * axis_size(sizes.context) * axis_size(sizes.expert);
-  const double gpus = shards * axis_size(sizes.replicate) * axis_size(sizes.tensor) * axis_size(sizes.pipeline);
+  const double gpus =
+      shards * axis_size(sizes.replicate) * axis_size(sizes.tensor) * axis_size(sizes.pipeline);
   settings.set("gpus", fmt::format("{:.0f}", gpus), sharded);
   if (!fsdp) return;
   settings.set("strategy", sizes.replicate != nullptr ? "hsdp" : "fsdp2", sharded);
@@ -124,8 +130,10 @@ void read_parallelism_config(TrainerSettings& settings, const Section& parent) {
   settings.set("cp-kind", "ring", ring);
   settings.set("cp-kind", "ulysses", ulysses);
   // Ulysses comes from DeepSpeed, which then does the sharding.
-  read_mesh_sizes(settings, {sizes.axis("dp_replicate_size"), shard, sizes.axis("tp_size"), ulysses != nullptr ? ulysses : ring},
-                  shard != nullptr && ulysses == nullptr);
+  read_mesh_sizes(
+      settings,
+      {sizes.axis("dp_replicate_size"), shard, sizes.axis("tp_size"), ulysses != nullptr ? ulysses : ring},
+      shard != nullptr && ulysses == nullptr);
   sizes.account("parallelism_config");
 }
 

@@ -13,7 +13,7 @@ namespace {
 
 Architecture read_architecture(const cluster::CatalogFile& file) {
   const YamlValue description = parse_yaml(file.text, std::string(file.name));
-  description.allow_only(name_list("like", "family", "traits", "encoder", "keys", "defaults", "fixed"));
+  description.allow_only(name_list("like", "family", "traits", "encoder", "any_text_model", "keys", "defaults", "fixed"));
   const auto entries = [&](std::string_view key) {
     const YamlValue* found = description.find(key);
     return found != nullptr ? std::span(found->children) : std::span<const YamlValue>();
@@ -25,6 +25,7 @@ Architecture read_architecture(const cluster::CatalogFile& file) {
   if (const YamlValue* family = description.find("family"))
     architecture.family = family->name<model::Family>();
   if (const YamlValue* encoder = description.find("encoder")) architecture.encoder = encoder->name<Encoder>();
+  if (const YamlValue* any = description.find("any_text_model")) architecture.any_text_model = any->boolean();
   for (const YamlValue& trait : entries("traits")) architecture.traits.insert(trait.name<model::Trait>());
   for (const YamlValue& key : entries("keys")) {
     architecture.keys[key.key] =

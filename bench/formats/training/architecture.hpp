@@ -21,6 +21,7 @@ struct Architecture {
   model::Family family = model::Family::llama;
   std::set<model::Trait> traits;
   std::optional<Encoder> encoder;
+  bool any_text_model = false;  // text_config's own model_type says which
   std::map<std::string, std::vector<std::string>, std::less<>> keys;  // the class's own names for a setting
   std::map<std::string, YamlValue, std::less<>> defaults;
   std::map<std::string, YamlValue, std::less<>> fixed;  // whatever the file says

@@ -16,7 +16,8 @@ constexpr int largest_axolotl_count = 1 << 24;
 const YamlValue* axolotl_plugin(const Section& file, std::string_view name) {
   const YamlValue* plugins = file.find("plugins");
   if (plugins == nullptr) return nullptr;
-  const auto found = std::ranges::find_if(plugins->children, [&](const YamlValue& plugin) { return plugin.text().ends_with(name); });
+  const auto found = std::ranges::find_if(
+      plugins->children, [&](const YamlValue& plugin) { return plugin.text().ends_with(name); });
   return found != plugins->children.end() ? &*found : nullptr;
 }
 
@@ -58,7 +59,8 @@ void read_axolotl_precision(TrainerSettings& settings, const Section& file) {
   settings.set("param-dtype", halved ? "fp16" : "fp32", fp16 != nullptr ? fp16 : bf16);
 }
 
-// Patterns of the parameters that are trained. They are understood if they take all of the text model's layers.
+// Patterns of the parameters that are trained. They are understood if they take all of the text model's
+// layers.
 void read_unfrozen_parameters(TrainerSettings& settings, const YamlValue& patterns) {
   bool layers = false;
   bool embedding = false;
@@ -74,7 +76,8 @@ void read_unfrozen_parameters(TrainerSettings& settings, const YamlValue& patter
     encoders = encoders || contains(pattern, "vis");
   }
   if (!layers) refuse_setting(patterns);
-  for (const auto& [flag, trained] : {std::pair{"train-embedding", embedding}, {"train-head", head}, {"train-encoders", encoders}})
+  for (const auto& [flag, trained] :
+       {std::pair{"train-embedding", embedding}, {"train-head", head}, {"train-encoders", encoders}})
     settings.set(flag, trained ? "on" : "off", &patterns);
 }
 
@@ -83,15 +86,20 @@ const YamlValue* read_axolotl_adapter(TrainerSettings& settings, const Section& 
   const YamlValue* adapter = file.enabled("adapter");
   const bool all_linear = file.flag("lora_target_linear");
   const YamlValue* targets = file.enabled("lora_target_modules");
-  const AdapterKeys keys{file.find("lora_r"), file.find("lora_dropout"), file.enabled("peft_use_dora"),
-                         all_linear ? nullptr : targets, file.enabled("lora_target_parameters"),
+  const AdapterKeys keys{file.find("lora_r"),
+                         file.find("lora_dropout"),
+                         file.enabled("peft_use_dora"),
+                         all_linear ? nullptr : targets,
+                         file.enabled("lora_target_parameters"),
                          file.enabled("lora_modules_to_save")};
-  const std::initializer_list<std::string_view> kernels{"lora_mlp_kernel", "lora_qkv_kernel", "lora_o_kernel", "lora_embedding_kernel"};
+  const std::initializer_list<std::string_view> kernels{"lora_mlp_kernel", "lora_qkv_kernel", "lora_o_kernel",
+                                                        "lora_embedding_kernel"};
   const bool kernels_stated = file.find(kernels) != nullptr;
   const YamlValue* nibbles = file.enabled({"load_in_4bit", "gptq"});
   if (nibbles == nullptr && is_one_of(adapter, {"qlora"})) nibbles = adapter;
   const YamlValue* bytes = file.enabled("load_in_8bit");
-  set_quantized(settings, nibbles != nullptr ? nibbles : bytes, nibbles != nullptr ? 4 : 8, adapter != nullptr);
+  set_quantized(settings, nibbles != nullptr ? nibbles : bytes, nibbles != nullptr ? 4 : 8,
+                adapter != nullptr);
   settings.set("quantize-experts", "on", file.enabled({"quantize_moe_experts", "llama4_linearized_experts"}));
   const bool remote_code = file.flag("trust_remote_code");
   if (adapter == nullptr) return nullptr;
@@ -100,8 +108,8 @@ const YamlValue* read_axolotl_adapter(TrainerSettings& settings, const Section& 
   file.require("lora_r");
   read_adapters(settings, file, keys, {.all_linear = all_linear});
   if (kernels_stated) return file.enabled("lora_mlp_kernel");
-  const bool by_itself = file.enabled("rl") == nullptr && (bytes == nullptr || nibbles != nullptr) && !remote_code &&
-                         !is_one_of(file.peek("nvfp4_merge_aware"), {"true"});
+  const bool by_itself = file.enabled("rl") == nullptr && (bytes == nullptr || nibbles != nullptr) &&
+                         !remote_code && !is_one_of(file.peek("nvfp4_merge_aware"), {"true"});
   return by_itself ? adapter : nullptr;
 }
 
@@ -112,16 +120,21 @@ void read_axolotl_checkpointing(TrainerSettings& settings, const Section& file) 
   if (is_one_of(offloading, {"disk", "offload_disk"})) refuse_setting(*offloading);
   settings.offload("activations", offloading);
 
-  std::string_view kind = checkpoint_kind(file.section("gradient_checkpointing_kwargs").find("use_reentrant"));
+  std::string_view kind =
+      checkpoint_kind(file.section("gradient_checkpointing_kwargs").find("use_reentrant"));
   if (kind.empty() && file.has_any({"unfrozen_parameters", "rl"})) kind = "layers";
   const YamlValue* origin = checkpointing != nullptr ? checkpointing : offloading;
-  if (origin != nullptr) set_checkpointing(settings, *origin, offloading != nullptr || origin->boolean(), kind);
+  if (origin != nullptr)
+    set_checkpointing(settings, *origin, offloading != nullptr || origin->boolean(), kind);
   settings.approximate("recompute", "ops", file.enabled("selective_checkpointing"));
 }
 
 void read_axolotl_kernels(TrainerSettings& settings, const Section& file, const YamlValue* lora_kernels) {
-  FusedKernels kernels{.layers = lora_kernels, .loss = file.enabled({"chunked_cross_entropy", "flash_attn_cross_entropy"})};
-  const auto prefer = [](const YamlValue*& kept, const YamlValue* other) { kept = other != nullptr ? other : kept; };
+  FusedKernels kernels{.layers = lora_kernels,
+                       .loss = file.enabled({"chunked_cross_entropy", "flash_attn_cross_entropy"})};
+  const auto prefer = [](const YamlValue*& kept, const YamlValue* other) {
+    kept = other != nullptr ? other : kept;
+  };
   if (const YamlValue* compiled = file.enabled("torch_compile")) kernels.layers = kernels.loss = compiled;
   if (axolotl_plugin(file, "LigerPlugin") != nullptr) {
     prefer(kernels.layers, file.enabled({"liger_glu_activation", "liger_swiglu", "liger_rms_norm"}));
@@ -132,13 +145,14 @@ void read_axolotl_kernels(TrainerSettings& settings, const Section& file, const 
   }
   const YamlValue* cut = axolotl_plugin(file, "CutCrossEntropyPlugin");
   if (cut != nullptr && file.flag("cut_cross_entropy", true)) kernels.linear_loss = cut;
+  settings.by_default("kernels", "eager", file);
   set_kernels(settings, kernels);
   settings.set("tiled-mlp", "on", file.enabled("tiled_mlp"));
 }
 
 void read_axolotl_sequences(TrainerSettings& settings, const Section& file) {
-  const YamlValue* older = file.enabled({"xformers_attention", "sage_attention", "flex_attention", "flash_attention",
-                                         "sdp_attention", "eager_attention"});
+  const YamlValue* older = file.enabled({"xformers_attention", "sage_attention", "flex_attention",
+                                         "flash_attention", "sdp_attention", "eager_attention"});
   bool by_sample = false;
   if (const YamlValue* named = file.find("attn_implementation")) {
     by_sample = read_attention_name(settings, named, named->text());
@@ -162,7 +176,8 @@ void read_axolotl_batch(TrainerSettings& settings, const Section& file) {
   settings.by_default("micro-batch", "1", file);
   settings.copy("micro-batch", micro);
   if (const YamlValue* batch = file.find("batch_size")) {
-    const int steps = batch->count(largest_axolotl_count) / (micro != nullptr ? micro->count(largest_axolotl_count) : 1);
+    const int steps =
+        batch->count(largest_axolotl_count) / (micro != nullptr ? micro->count(largest_axolotl_count) : 1);
     settings.set("grad-accum", std::to_string(std::max(1, steps)), batch);
   }
   settings.copy("grad-accum", file.find("gradient_accumulation_steps"));
@@ -174,7 +189,8 @@ void read_axolotl_strategy(TrainerSettings& settings, const Section& file) {
   if (fsdp == 1) settings.note("strategy", Code::fsdp1_dropped, Severity::warning, {});
   const bool deepspeed = read_deepspeed_key(settings, file, "deepspeed");
   const YamlValue* context = file.axis("context_parallel_size");
-  for (const YamlValue* other : {file.axis("sequence_parallel_degree"), file.section("context_parallel").axis("size")})
+  for (const YamlValue* other :
+       {file.axis("sequence_parallel_degree"), file.section("context_parallel").axis("size")})
     context = context != nullptr ? context : other;
   const MeshSizes sizes{.replicate = file.axis("dp_replicate_size"),
                         .shard = file.axis("dp_shard_size"),
@@ -200,10 +216,12 @@ void read_axolotl_config(TrainerSettings& settings, const Section& file) {
   read_axolotl_sequences(settings, file);
   read_axolotl_precision(settings, file);
   settings.set("train-encoders", "off", file.enabled("freeze_mm_modules"));
-  if (const YamlValue* patterns = file.enabled("unfrozen_parameters")) read_unfrozen_parameters(settings, *patterns);
+  if (const YamlValue* patterns = file.enabled("unfrozen_parameters"))
+    read_unfrozen_parameters(settings, *patterns);
   read_axolotl_kernels(settings, file, read_axolotl_adapter(settings, file));
   read_axolotl_checkpointing(settings, file);
-  if (const YamlValue* optimizer = file.find("optimizer")) read_optimizer_name(settings, optimizer, optimizer->text());
+  if (const YamlValue* optimizer = file.find("optimizer"))
+    read_optimizer_name(settings, optimizer, optimizer->text());
   read_axolotl_strategy(settings, file);
   file.account("axolotl");
 }

@@ -32,10 +32,12 @@ bool is_one_slip_apart(std::string_view typed, std::string_view wanted) {
 
 const YamlValue* ConfigMap::find(std::string_view key) const {
   if (const YamlValue* found = map_.find(key)) return found;
+  if (const YamlValue* found = map_.find(fmt::format("{}{}", prefix_, key))) return found;
   if (mentions(key)) return nullptr;
   for (const YamlValue& child : map_.children) {
     if (child.key.starts_with('_')) continue;  // transformers saves private copies of some keys
-    if (is_one_slip_apart(child.key, key)) throw InputError("{}: unknown key; did you mean '{}'?", child.where, key);
+    if (is_one_slip_apart(child.key, key))
+      throw InputError("{}: unknown key; did you mean '{}'?", child.where, key);
   }
   return nullptr;
 }

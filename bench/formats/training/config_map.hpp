@@ -13,7 +13,8 @@ namespace busgauge::formats {
 // listed; but a key one slip away from a wanted one that is absent is refused.
 class ConfigMap {
  public:
-  explicit ConfigMap(const YamlValue& map) : map_(map) {}
+  // Every key may also start with `prefix`.
+  explicit ConfigMap(const YamlValue& map, std::string_view prefix = "") : map_(map), prefix_(prefix) {}
 
   const YamlValue& value() const { return map_; }
 
@@ -26,6 +27,7 @@ class ConfigMap {
 
  private:
   const YamlValue& map_;
+  std::string_view prefix_;
 };
 
 // A JSON, YAML or TOML file of at most 4 MiB.

@@ -7,7 +7,8 @@ namespace busgauge::formats {
 namespace {
 
 void read_zero_offload(TrainerSettings& settings, const Section& zero) {
-  for (const auto& [key, part] : {std::pair{"offload_optimizer", "optimizer"}, {"offload_param", "parameters"}})
+  for (const auto& [key, part] :
+       {std::pair{"offload_optimizer", "optimizer"}, {"offload_param", "parameters"}})
     read_offload_device(settings, zero.section(key).enabled("device"), part);
   read_offload_device(settings, zero.enabled("cpu_offload"), "optimizer");
   read_offload_device(settings, zero.enabled({"cpu_offload_params", "cpu_offload_param"}), "parameters");
@@ -22,7 +23,8 @@ void read_deepspeed_types(TrainerSettings& settings, const Section& file) {
     halved = halved || (on != nullptr && key != "torch_autocast");
     if (type.exists()) switched_off = &type.value();
     if (key == "fp16" && is_one_of(on, {"true"})) settings.set("param-dtype", "fp16", on, Firmness::implied);
-    settings.set("master-weights", "off", type.enabled({"bf16_master_weights_and_grads", "fp16_master_weights_and_grads"}));
+    settings.set("master-weights", "off",
+                 type.enabled({"bf16_master_weights_and_grads", "fp16_master_weights_and_grads"}));
   }
   if (!halved) settings.set("param-dtype", "fp32", switched_off, Firmness::implied);
   settings.copy("reduce-dtype", file.find("communication_data_type"));
@@ -40,7 +42,8 @@ void read_zero_stage(TrainerSettings& settings, const Section& zero, const YamlV
   const std::int64_t number = stage.integer(0, 3);
   settings.set("strategy", number == 0 ? "ddp" : fmt::format("zero{}", number), &stage);
   const YamlValue left_out{.where = zero.value().where + ": DeepSpeed's default"};
-  const auto size = [&](std::int64_t from_stage, std::string_view name, std::string_view key, model::Count otherwise) {
+  const auto size = [&](std::int64_t from_stage, std::string_view name, std::string_view key,
+                        model::Count otherwise) {
     const YamlValue* value = zero.find(key);
     if (number >= from_stage) settings.set(name, std::to_string(otherwise), &left_out);
     if (value != nullptr) settings.set(name, value->bare_text(), value);
@@ -59,8 +62,10 @@ void read_zero_stage(TrainerSettings& settings, const Section& zero, const YamlV
 void read_deepspeed_config(TrainerSettings& settings, const Section& file) {
   settings.copy("cp", file.axis("sequence_parallel_size"));
   settings.copy("tp", file.section("tensor_parallel").axis("autotp_size"));
-  read_offload_device(settings, file.section("activation_checkpointing").enabled("cpu_checkpointing"), "activations");
-  if (const YamlValue* type = file.section("optimizer").find("type")) read_optimizer_name(settings, type, type->text());
+  read_offload_device(settings, file.section("activation_checkpointing").enabled("cpu_checkpointing"),
+                      "activations");
+  if (const YamlValue* type = file.section("optimizer").find("type"))
+    read_optimizer_name(settings, type, type->text());
   settings.copy("micro-batch", file.find("train_micro_batch_size_per_gpu"));
   settings.copy("grad-accum", file.find("gradient_accumulation_steps"));
   settings.copy("global-batch", file.find("train_batch_size"));

@@ -36,10 +36,12 @@ void read_factory_stage(TrainerSettings& settings, const Section& file) {
 // Only the last layers are trained.
 void read_factory_freeze(TrainerSettings& settings, const Section& keys, const YamlValue& origin) {
   const YamlValue* layers = keys.find("freeze_trainable_layers");
-  if (layers != nullptr && layers->integer(-largest_factory_count, largest_factory_count) < 0) refuse_setting(*layers);
+  if (layers != nullptr && layers->integer(-largest_factory_count, largest_factory_count) < 0)
+    refuse_setting(*layers);
   settings.by_default("train-layers", "2", keys);
   settings.copy("train-layers", layers);
-  for (const std::string_view part : {"train-embedding", "train-head", "train-encoders"}) settings.set(part, "off", &origin);
+  for (const std::string_view part : {"train-embedding", "train-head", "train-encoders"})
+    settings.set(part, "off", &origin);
   read_trained_modules(settings, keys, keys.enabled("freeze_extra_modules"));
 }
 
@@ -109,18 +111,23 @@ void read_factory_kernels(TrainerSettings& settings, const Section& file) {
   const YamlValue* passed = file.section("gradient_checkpointing_kwargs").find("use_reentrant");
   settings.by_default("checkpointing", "on", file);
   for (const YamlValue* origin : {disabled, asked, reentrant}) {
-    if (origin != nullptr) set_checkpointing(settings, *origin, on, checkpoint_kind(asked != nullptr && passed != nullptr ? passed : reentrant));
+    if (origin != nullptr)
+      set_checkpointing(settings, *origin, on,
+                        checkpoint_kind(asked != nullptr && passed != nullptr ? passed : reentrant));
   }
 }
 
 // With USE_MCA or USE_MEGATRON_BRIDGE in the environment, Megatron trains. Only its keys show that.
 bool read_factory_megatron(TrainerSettings& settings, const Section& file) {
-  const YamlValue* origin = file.find({"tensor_model_parallel_size", "pipeline_model_parallel_size", "expert_model_parallel_size"});
+  const YamlValue* origin =
+      file.find({"tensor_model_parallel_size", "pipeline_model_parallel_size", "expert_model_parallel_size"});
   if (origin == nullptr) return false;
   settings.set("framework", "megatron", origin);
   settings.set("strategy", file.flag("use_distributed_optimizer", true) ? "zero1" : "ddp", origin);
-  for (const auto& [flag, key] : {std::pair{"tp", "tensor_model_parallel_size"}, {"pp", "pipeline_model_parallel_size"},
-                                  {"ep", "expert_model_parallel_size"}, {"cp", "context_parallel_size"},
+  for (const auto& [flag, key] : {std::pair{"tp", "tensor_model_parallel_size"},
+                                  {"pp", "pipeline_model_parallel_size"},
+                                  {"ep", "expert_model_parallel_size"},
+                                  {"cp", "context_parallel_size"},
                                   {"virtual-stages", "virtual_pipeline_model_parallel_size"}})
     settings.copy(flag, file.axis(key));
   settings.copy_switch("sequence-parallel", file.find("sequence_parallel"));
@@ -138,8 +145,11 @@ void read_factory_v1_adapters(TrainerSettings& settings, const Section& file) {
   const bool adapters = is_one_of(method, {"lora"});
   if (adapters) {
     read_adapters(settings, file,
-                  {.rank = peft.find("r"), .dropout = peft.find("lora_dropout"), .dora = peft.enabled("use_dora"),
-                   .targets = peft.enabled("target_modules"), .saved_modules = peft.enabled("modules_to_save")},
+                  {.rank = peft.find("r"),
+                   .dropout = peft.find("lora_dropout"),
+                   .dora = peft.enabled("use_dora"),
+                   .targets = peft.enabled("target_modules"),
+                   .saved_modules = peft.enabled("modules_to_save")},
                   {.rank = 8, .dropout = true, .all_linear = true});
   } else if (is_one_of(method, {"freeze"})) {
     read_factory_freeze(settings, peft, *method);
@@ -165,7 +175,8 @@ void read_factory_v1_strategy(TrainerSettings& settings, const Section& file) {
   if (fsdp) {
     settings.set("strategy", "fsdp2", name);
     settings.set("reduce-dtype", "fp32", name);
-    settings.set("no-reshard", distributed.flag("reshard_after_forward", true) ? "off" : "on", distributed.find("reshard_after_forward"));
+    settings.set("no-reshard", distributed.flag("reshard_after_forward", true) ? "off" : "on",
+                 distributed.find("reshard_after_forward"));
     settings.offload("parameters", distributed.enabled("offload_params"));
     settings.copy("ep", distributed.axis("ep_size"));
     // Its shards include the context axis.
@@ -192,7 +203,8 @@ void read_llama_factory_config(TrainerSettings& settings, const Section& file) {
   read_model_name(settings, file, file.find("model_name_or_path"));
   read_training_arguments(settings, file);
   const bool adapters = read_factory_method(settings, file);
-  if (const YamlValue* bits = file.enabled("quantization_bit")) set_quantized(settings, bits, bits->count(8), adapters);
+  if (const YamlValue* bits = file.enabled("quantization_bit"))
+    set_quantized(settings, bits, bits->count(8), adapters);
   read_factory_precision(settings, file);
   read_factory_optimizer(settings, file);
   if (!read_factory_megatron(settings, file)) read_factory_kernels(settings, file);
@@ -221,15 +233,18 @@ void read_llama_factory_v1_config(TrainerSettings& settings, const Section& file
   settings.copy("micro-batch", file.find("micro_batch_size"));
   settings.copy("global-batch", file.find("global_batch_size"));
   read_sequences(settings, file, {.length = file.find("cutoff_len"), .usual_length = 2048});
-  if (const YamlValue* attention = file.find("flash_attn")) read_attention_name(settings, attention, attention->text());
+  if (const YamlValue* attention = file.find("flash_attn"))
+    read_attention_name(settings, attention, attention->text());
   if (!file.flag("bf16", true)) settings.set("param-dtype", "fp32", file.find("bf16"));
   const YamlValue* checkpointing = file.find("enable_activation_checkpointing");
   set_checkpointing(settings, checkpointing != nullptr ? *checkpointing : file.value(),
                     checkpointing == nullptr || checkpointing->boolean(), "layers");
-  if (const YamlValue* optimizer = file.section("optim_config").find("name")) read_optimizer_name(settings, optimizer, optimizer->text());
+  if (const YamlValue* optimizer = file.section("optim_config").find("name"))
+    read_optimizer_name(settings, optimizer, optimizer->text());
   // The trainer makes its loss from whole logits, whatever Liger offers.
   const Section kernels = file.section("kernel_config");
-  if (is_one_of(kernels.peek("name"), {"liger_kernel"})) set_kernels(settings, {.layers = kernels.find("name")});
+  if (is_one_of(kernels.peek("name"), {"liger_kernel"}))
+    set_kernels(settings, {.layers = kernels.find("name")});
   read_factory_v1_strategy(settings, file);
   file.account("llama_factory_v1");
 }

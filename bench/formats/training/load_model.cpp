@@ -6,8 +6,8 @@
 
 #include "cluster/catalog.hpp"
 #include "core/error.hpp"
-#include "formats/training/hub.hpp"
 #include "formats/training/config_map.hpp"
+#include "formats/training/hub.hpp"
 #include "model/training/modules.hpp"
 
 namespace busgauge::formats {

@@ -168,11 +168,33 @@ std::string class_without_lm_head(const ConfigMap& config) {
   return contains(name, "LM") || name.ends_with("Generation") ? "" : name;
 }
 
+// peft trains adapters beside these formats. The others, FP8 and MXFP4 among them, are unpacked first.
+int packed_bits_of(const YamlValue& quantization) {
+  const auto says = [&](std::string_view key, auto... names) {
+    const YamlValue* value = quantization.kind == YamlValue::Kind::map ? quantization.find(key) : nullptr;
+    return value != nullptr && find_name(value->scalar, name_list(names...));
+  };
+  if (!says("quant_method", "gptq", "awq", "aqlm", "bitsandbytes")) return 0;
+  return says("bits", "8") || says("load_in_8bit", "true") ? 8 : 4;
+}
+
+// A class with an image encoder may hold a text model of any kind.
+Architecture architecture_in(const ConfigMap& config) {
+  Architecture whole = architecture_of(config.require("model_type"));
+  const YamlValue* nested = config.find("text_config");
+  const YamlValue* inner = nested != nullptr && whole.any_text_model ? nested->find("model_type") : nullptr;
+  if (inner == nullptr) return whole;
+  Architecture text = architecture_of(*inner);
+  text.encoder = whole.encoder;
+  text.defaults["tie_word_embeddings"] = whole.defaults["tie_word_embeddings"];
+  return text;
+}
+
 }  // namespace
 
 model::ModelShape model_from_config(const YamlValue& config) {
   const ConfigMap top(config);
-  const Architecture architecture = architecture_of(top.require("model_type"));
+  const Architecture architecture = architecture_in(top);
   const YamlValue* nested = top.find("text_config");
   const ModelSettings text(architecture, nested != nullptr ? *nested : config);
 
@@ -191,7 +213,10 @@ model::ModelShape model_from_config(const YamlValue& config) {
   }
   if (architecture.encoder) shape.encoders = encoder_tensors(*architecture.encoder, top, shape.hidden);
   if (!shape.encoders.empty()) shape.assumptions.push_back({Code::image_encoder_idle});
-  if (top.find("quantization_config") != nullptr) shape.assumptions.push_back({Code::weights_unpacked});
+  if (const YamlValue* quantization = top.find("quantization_config")) {
+    shape.assumptions.push_back({Code::weights_unpacked});
+    shape.packed_bits = packed_bits_of(*quantization);
+  }
   if (const std::string built = class_without_lm_head(top); !built.empty()) {
     shape.assumptions.push_back({Code::head_assumed, {{"architecture", fmt::format("{:.80}", built)}}});
   }

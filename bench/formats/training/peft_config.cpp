@@ -31,7 +31,8 @@ std::vector<std::string> pattern_choices(std::string_view& rest, const YamlValue
       const std::vector<std::string> group = pattern_choices(rest, origin);
       rest.remove_prefix(std::min<std::size_t>(rest.size(), rest.starts_with(")?") ? 2 : 1));
       if (choices.size() + current.size() * group.size() > most_pattern_choices)
-        throw InputError("{}: this pattern has too many choices; list the modules, as in [q_proj, v_proj]", origin.where);
+        throw InputError("{}: this pattern has too many choices; list the modules, as in [q_proj, v_proj]",
+                         origin.where);
       for (const std::string& start : std::exchange(current, {})) {
         for (const std::string& end : group) current.push_back(start + end);
       }
@@ -68,8 +69,9 @@ void read_lora_targets(TrainerSettings& settings, const YamlValue& targets) {
   for (const std::string& path : is_pattern ? pattern_choices(pattern, targets) : items_of(&targets)) {
     const std::string name = path.substr(path.find_last_of(".*") + 1);
     const bool encoder = is_encoder_path(path);
-    const bool is_name = !name.empty() && name.front() != '_' &&
-                         std::ranges::all_of(name, [](char c) { return is_ascii_alphanumeric(c) || c == '_'; });
+    const bool is_name = !name.empty() && name.front() != '_' && std::ranges::all_of(name, [](char c) {
+      return is_ascii_alphanumeric(c) || c == '_';
+    });
     const bool every_linear = find_name(name, name_list("all", "all-linear")).has_value();
     exact = exact && !encoder && !picks_layers(path) && (is_name || every_linear);
     if (encoder) continue;
@@ -101,7 +103,8 @@ void read_trained_modules(TrainerSettings& settings, const Section& file, const 
   if (others) file.not_modelled(modules);
 }
 
-void read_adapters(TrainerSettings& settings, const Section& file, const AdapterKeys& keys, const AdapterDefaults& usual) {
+void read_adapters(TrainerSettings& settings, const Section& file, const AdapterKeys& keys,
+                   const AdapterDefaults& usual) {
   settings.by_default("lora-rank", std::to_string(usual.rank), file);
   settings.copy("lora-rank", keys.rank);
   if (keys.dropout == nullptr && usual.dropout) settings.by_default("lora-dropout", "on", file);
@@ -118,7 +121,9 @@ void read_adapters(TrainerSettings& settings, const Section& file, const Adapter
 
 void set_quantized(TrainerSettings& settings, const YamlValue* origin, std::int64_t bits, bool adapters) {
   if (origin == nullptr) return;
-  if (!adapters) throw InputError("{}: {}-bit weights cannot be trained, and the file asks for no adapters", origin->where, bits);
+  if (!adapters)
+    throw InputError("{}: {}-bit weights cannot be trained, and the file asks for no adapters", origin->where,
+                     bits);
   if (bits == 4) {
     settings.set("qlora", "on", origin);
   } else if (bits == 8) {

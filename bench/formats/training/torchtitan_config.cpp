@@ -62,11 +62,14 @@ void read_titan_batch(TrainerSettings& settings, const Section& file, bool pipel
     const std::int64_t batch = titan_count(local, 8);
     const std::int64_t micro = pipelined ? titan_count(of_pipeline, 1) : batch;
     settings.set("micro-batch", std::to_string(micro), origin);
-    if (pipelined) settings.set("grad-accum", std::to_string(divide_up(batch, micro)), origin, Firmness::implied);
+    if (pipelined)
+      settings.set("grad-accum", std::to_string(divide_up(batch, micro)), origin, Firmness::implied);
   }
-  for (const auto& [key, unit] : {std::pair{"global_batch_size", std::int64_t{1}}, {"num_tokens_per_train_step", tokens}}) {
+  for (const auto& [key, unit] :
+       {std::pair{"global_batch_size", std::int64_t{1}}, {"num_tokens_per_train_step", tokens}}) {
     const YamlValue* global = training.find(key);
-    if (titan_count(global, 0) > 0) settings.set("global-batch", std::to_string(divide_up(titan_count(global, 0), unit)), global);
+    if (titan_count(global, 0) > 0)
+      settings.set("global-batch", std::to_string(divide_up(titan_count(global, 0), unit)), global);
   }
 }
 
@@ -82,7 +85,8 @@ bool read_titan_parallelism(TrainerSettings& settings, const Section& file) {
   read_mesh_sizes(settings, sizes, !replicated);
   if (is_one_of(shards, {"1"})) {
     if (replicated) settings.set("strategy", "ddp", shards);
-    const double gpus = 1.0 * axis_size(sizes.replicate) * axis_size(sizes.tensor) * axis_size(sizes.context) * axis_size(sizes.pipeline);
+    const double gpus = 1.0 * axis_size(sizes.replicate) * axis_size(sizes.tensor) *
+                        axis_size(sizes.context) * axis_size(sizes.pipeline);
     settings.set("gpus", fmt::format("{:.0f}", gpus), shards);
   }
   settings.copy("ep", keys.axis("expert_parallel_degree"));
@@ -99,19 +103,22 @@ bool read_titan_parallelism(TrainerSettings& settings, const Section& file) {
   const YamlValue* schedule = keys.find("pipeline_parallel_schedule");
   if (sizes.pipeline == nullptr) return false;
   if (!is_one_of(schedule, {"1F1B", "GPipe"})) settings.set("virtual-stages", "2", schedule);
-  if (!is_one_of(schedule, {"1F1B", "Interleaved1F1B"})) settings.approximate("pp-schedule", "1f1b", schedule);
+  if (!is_one_of(schedule, {"1F1B", "Interleaved1F1B"}))
+    settings.approximate("pp-schedule", "1f1b", schedule);
   return true;
 }
 
 // In JSON, only a policy's fields show its class.
 void read_titan_checkpointing(TrainerSettings& settings, const Section& file) {
-  const std::string_view key = ConfigMap(file.value()).mentions("activation_remat") ? "activation_remat" : "activation_checkpoint";
+  const std::string_view key =
+      ConfigMap(file.value()).mentions("activation_remat") ? "activation_remat" : "activation_checkpoint";
   const Section policy = file.section(key);
   if (const YamlValue* mode = policy.find("mode")) {
     read_selective_checkpointing(settings, *mode, policy.find("selective_ac_option"));
   } else if (!policy.exists()) {
     const bool switched_off = ConfigMap(file.value()).mentions(key);
-    settings.by_default(switched_off ? "checkpointing" : "recompute", switched_off ? "off" : "alternate", file);
+    settings.by_default(switched_off ? "checkpointing" : "recompute", switched_off ? "off" : "alternate",
+                        file);
   } else if (const YamlValue* budget = policy.enabled({"memory_budget", "save_regions"})) {
     settings.approximate("recompute", "ops", budget);
   } else {
@@ -134,7 +141,8 @@ void read_titan_kernels(TrainerSettings& settings, const Section& file) {
 
 void read_titan_precision(TrainerSettings& settings, const Section& file) {
   const Section types = file.section(file.has_any({"precision"}) ? "precision" : "training");
-  if (const YamlValue* stored = types.find("dtype")) settings.set("master-weights", is_one_of(stored, {"float32"}) ? "on" : "off", stored);
+  if (const YamlValue* stored = types.find("dtype"))
+    settings.set("master-weights", is_one_of(stored, {"float32"}) ? "on" : "off", stored);
   read_type_name(settings, "param-dtype", types.find({"mixed_precision_param", "param_dtype"}));
   read_type_name(settings, "reduce-dtype", types.find({"mixed_precision_reduce", "reduce_dtype"}));
   const Section optimizer = file.section("optimizer");
@@ -152,7 +160,9 @@ void read_selective_checkpointing(TrainerSettings& settings, const YamlValue& mo
   } else if (!is_one_of(&mode, {"selective"})) {
     settings.approximate("recompute", "ops", &mode);
   } else if (option == nullptr || is_one_of(option, {"1", "2", "op"})) {
-    set_checkpointing(settings, mode, true, is_one_of(option, {"op"}) ? "ops" : (is_one_of(option, {"1"}) ? "layers" : "alternate"));
+    set_checkpointing(
+        settings, mode, true,
+        is_one_of(option, {"op"}) ? "ops" : (is_one_of(option, {"1"}) ? "layers" : "alternate"));
   } else {
     settings.approximate("recompute", "alternate", option);
   }

@@ -17,7 +17,8 @@ std::string_view last_of_dotted(std::string_view name) { return name.substr(name
 std::string with_points(std::string_view name) {
   std::string text(name);
   for (std::size_t i = 0; i < text.size(); ++i) {
-    const bool between_digits = i > 0 && i + 1 < text.size() && is_ascii_digit(text[i - 1]) && is_ascii_digit(text[i + 1]);
+    const bool between_digits =
+        i > 0 && i + 1 < text.size() && is_ascii_digit(text[i - 1]) && is_ascii_digit(text[i + 1]);
     if (text[i] == '_') text[i] = between_digits ? '.' : '-';
   }
   return text;
@@ -41,22 +42,26 @@ struct ModelBuilder {
   bool quantized = false;
 };
 
-void read_tune_model(TrainerSettings& settings, const Section& file, const YamlValue& component, const ModelBuilder& builder) {
+void read_tune_model(TrainerSettings& settings, const Section& file, const YamlValue& component,
+                     const ModelBuilder& builder) {
   const std::optional<YamlValue> usual = table_entry("torchtune", "models", builder.model);
   settings.set("model", usual ? usual->text() : builder.model, &component);
   const YamlValue* folder = file.section("checkpointer").find("checkpoint_dir");
   std::error_code unreadable;
-  if (folder != nullptr && std::filesystem::exists(std::filesystem::path(folder->text()) / "config.json", unreadable))
+  if (folder != nullptr &&
+      std::filesystem::exists(std::filesystem::path(folder->text()) / "config.json", unreadable))
     settings.set("model", folder->text(), folder);
 }
 
-void read_tune_adapters(TrainerSettings& settings, const Section& model, const YamlValue& component, const ModelBuilder& builder) {
+void read_tune_adapters(TrainerSettings& settings, const Section& model, const YamlValue& component,
+                        const ModelBuilder& builder) {
   const YamlValue* decoder = model.find("decoder_trainable");
   if (is_one_of(decoder, {"frozen", "false"})) refuse_setting(*decoder);
   if (const YamlValue* encoder = model.find("encoder_trainable"))
     settings.set("train-encoders", is_one_of(encoder, {"true", "full"}) ? "on" : "off", encoder);
   if (!builder.adapters) return;
-  read_adapters(settings, model, {model.find("lora_rank"), model.find("lora_dropout"), model.enabled("use_dora")},
+  read_adapters(settings, model,
+                {model.find("lora_rank"), model.find("lora_dropout"), model.enabled("use_dora")},
                 {.rank = 8, .all_linear = true});
   set_quantized(settings, builder.quantized ? &component : model.enabled("quantize_base"), 4, true);
 
@@ -96,7 +101,8 @@ void read_tune_loss(TrainerSettings& settings, const Section& file) {
     return by_part ? (file.section("compile").flag(part, true) ? compile : nullptr) : file.enabled("compile");
   };
   const YamlValue* compiled_loss = compiled("loss");
-  set_kernels(settings, {.layers = compiled("model"), .loss = in_chunks ? loss : (paired ? nullptr : compiled_loss)});
+  set_kernels(settings,
+              {.layers = compiled("model"), .loss = in_chunks ? loss : (paired ? nullptr : compiled_loss)});
 }
 
 void read_tune_memory(TrainerSettings& settings, const Section& file) {
@@ -104,7 +110,8 @@ void read_tune_memory(TrainerSettings& settings, const Section& file) {
   const YamlValue* mode = file.enabled("ac_mode");
   const YamlValue* option = file.find("ac_option");
   if (checkpointing != nullptr) set_checkpointing(settings, *checkpointing, checkpointing->boolean());
-  if (mode != nullptr && !file.flag("enable_activation_checkpointing")) read_selective_checkpointing(settings, *mode, option);
+  if (mode != nullptr && !file.flag("enable_activation_checkpointing"))
+    read_selective_checkpointing(settings, *mode, option);
   settings.offload("activations", file.enabled("enable_activation_offloading"));
   settings.set("optimizer-in-backward", "on", file.enabled("optimizer_in_bwd"));
   read_type_name(settings, "param-dtype", file.find("dtype"));
@@ -122,9 +129,12 @@ void read_tune_recipe(TrainerSettings& settings, const Section& file) {
   if (single) settings.by_default("gpus", "1", file);
   settings.note(single ? "gpus" : "strategy", Code::recipe_assumed, Severity::note, {{"single", single}});
   settings.offload("parameters", file.enabled("fsdp_cpu_offload"));
-  if (!file.flag("fsdp_reshard_after_forward", true)) settings.set("no-reshard", "on", file.find("fsdp_reshard_after_forward"));
-  read_mesh_sizes(settings, {file.axis("data_parallel_replicate_dim"), file.axis("data_parallel_shard_dim"),
-                             file.axis("tensor_parallel_dim"), file.axis("context_parallel_dim")}, true);
+  if (!file.flag("fsdp_reshard_after_forward", true))
+    settings.set("no-reshard", "on", file.find("fsdp_reshard_after_forward"));
+  read_mesh_sizes(settings,
+                  {file.axis("data_parallel_replicate_dim"), file.axis("data_parallel_shard_dim"),
+                   file.axis("tensor_parallel_dim"), file.axis("context_parallel_dim")},
+                  true);
 }
 
 void read_tune_sequences(TrainerSettings& settings, const Section& file) {
@@ -140,13 +150,15 @@ void read_tune_sequences(TrainerSettings& settings, const Section& file) {
   const YamlValue* length = file.section("tokenizer").find("max_seq_len");
   constexpr int assumed_length = 2048;
   read_sequences(settings, file, {.length = length, .usual_length = assumed_length, .packing = packed});
-  if (length == nullptr) settings.note("seq-len", Code::sequence_length_assumed, Severity::warning, {{"length", assumed_length}});
+  if (length == nullptr)
+    settings.note("seq-len", Code::sequence_length_assumed, Severity::warning, {{"length", assumed_length}});
 }
 
 }  // namespace
 
 void read_torchtune_config(TrainerSettings& settings, const Section& file) {
-  if (!file.has_any({"optimizer"})) throw InputError("{}: this file has no optimizer, and describes no training", file.path());
+  if (!file.has_any({"optimizer"}))
+    throw InputError("{}: this file has no optimizer, and describes no training", file.path());
   settings.set("framework", "torchtune", &file.value());
   read_tune_loss(settings, file);
   const Section model = file.section("model");

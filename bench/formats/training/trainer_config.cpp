@@ -23,7 +23,8 @@ TrainerReader reader_of(const YamlValue& config) {
     return std::ranges::any_of(keys, [&](std::string_view key) { return config.find(key) != nullptr; });
   };
   const YamlValue* model = config.find("model");
-  if (has({"zero_optimization", "train_micro_batch_size_per_gpu", "train_batch_size"})) return read_deepspeed_config;
+  if (has({"zero_optimization", "train_micro_batch_size_per_gpu", "train_batch_size"}))
+    return read_deepspeed_config;
   if (has({"distributed_type", "compute_environment"})) return read_accelerate_config;
   if (has({"base_model"})) return read_axolotl_config;
   if (has({"checkpointer"}) && !has({"parallelism"})) return read_torchtune_config;
@@ -35,7 +36,8 @@ TrainerReader reader_of(const YamlValue& config) {
     return read_llama_factory_v1_config;
   if (has({"stage", "finetuning_type", "cutoff_len", "template", "lora_rank", "lora_target", "dataset"}))
     return read_llama_factory_config;
-  if (has({"model_name_or_path", "dataset_name", "use_peft", "max_length", "packing"})) return read_trl_config;
+  if (has({"model_name_or_path", "dataset_name", "use_peft", "max_length", "packing"}))
+    return read_trl_config;
   if (has({"adapter", "micro_batch_size", "sequence_len", "datasets"})) return read_axolotl_config;
   if (has({"per_device_train_batch_size"})) return read_transformers_config;
   throw InputError(
@@ -47,7 +49,8 @@ TrainerReader reader_of(const YamlValue& config) {
 YamlValue read_trainer_file(const std::string& path) {
   if (path.ends_with(".py")) {
     throw InputError(
-        "{}: Python is not read. torchtitan writes its settings as JSON with --debug.save_config_file job.json",
+        "{}: Python is not read. torchtitan writes its settings as JSON with --debug.save_config_file "
+        "job.json",
         path);
   }
   return read_config_file(path);
@@ -89,7 +92,8 @@ Section TrainerSettings::open_named(const Section& parent, const YamlValue& name
   throw InputError("{}: cannot find {:.200}; pass it with another --config", name.where, name.text());
 }
 
-void TrainerSettings::set(std::string_view name, std::string_view value, const YamlValue* origin, Firmness firmness) {
+void TrainerSettings::set(std::string_view name, std::string_view value, const YamlValue* origin,
+                          Firmness firmness) {
   if (origin == nullptr) return;
   const FileSetting setting{{std::string(name), std::string(value), origin->where}, firmness, std::nullopt};
   const auto [entry, is_new] = job_.settings.emplace(name, setting);
@@ -135,10 +139,11 @@ TrainerJob TrainerSettings::finish() {
     for (const auto& [code, keys] :
          {std::pair{Code::keys_not_modelled, &file.not_modelled}, {Code::keys_unknown, &file.unknown}}) {
       if (keys->empty()) continue;
-      job_.findings.push_back({code,
-                               Severity::warning,
-                               Subject::of_file(file.path),
-                               {{"keys", mapped(*keys, [](const std::string& key) { return ForeignText{key}; })}}});
+      job_.findings.push_back(
+          {code,
+           Severity::warning,
+           Subject::of_file(file.path),
+           {{"keys", mapped(*keys, [](const std::string& key) { return ForeignText{key}; })}}});
     }
   }
   return std::move(job_);
@@ -148,7 +153,8 @@ TrainerJob read_trainer_configs(const std::vector<std::string>& paths) {
   std::vector<YamlValue> configs = mapped(paths, read_trainer_file);
   const std::vector<TrainerReader> readers = mapped(configs, reader_of);
   TrainerSettings settings(std::ranges::find(readers, &read_deepspeed_config) != readers.end());
-  for (std::size_t i = 0; i < paths.size(); ++i) readers[i](settings, settings.open(paths[i], std::move(configs[i])));
+  for (std::size_t i = 0; i < paths.size(); ++i)
+    readers[i](settings, settings.open(paths[i], std::move(configs[i])));
   return settings.finish();
 }
 

@@ -163,7 +163,8 @@ const YamlValue* Section::axis(std::string_view key) const {
 void Section::not_modelled(const YamlValue* value) const {
   if (value == nullptr) return;
   const bool in_list = value->key.empty();
-  file_->not_modelled.push_back(in_list ? fmt::format("{}: {:.80}", key_label(*value), value->scalar) : key_label(*value));
+  file_->not_modelled.push_back(in_list ? fmt::format("{}: {:.80}", key_label(*value), value->scalar)
+                                        : key_label(*value));
 }
 
 void Section::account(std::string_view table) const {

@@ -1,7 +1,7 @@
 #pragma once
 
-// Keeps account of a trainer's file, so that no key is dropped in silence. A key is read by a reader, or listed
-// in a table in the catalog's trainers/ folder, or named in the report as unknown.
+// Keeps account of a trainer's file, so that no key is dropped in silence. A key is read by a reader, or
+// listed in a table in the catalog's trainers/ folder, or named in the report as unknown.
 
 #include <initializer_list>
 #include <optional>
@@ -19,7 +19,8 @@ struct TrainerFile {
   std::string path;
   YamlValue root;
   std::set<const YamlValue*> read;
-  std::set<std::pair<const YamlValue*, std::string>> missed;  // a map, and a key that it was asked for in vain
+  std::set<std::pair<const YamlValue*, std::string>>
+      missed;  // a map, and a key that it was asked for in vain
   std::vector<std::string> not_modelled;
   std::vector<std::string> unknown;
 };

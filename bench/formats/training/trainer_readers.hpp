@@ -27,7 +27,8 @@ class TrainerSettings {
   // trainer ships.
   Section open_named(const Section& parent, const YamlValue& name);
 
-  void set(std::string_view name, std::string_view value, const YamlValue* origin, Firmness firmness = Firmness::stated);
+  void set(std::string_view name, std::string_view value, const YamlValue* origin,
+           Firmness firmness = Firmness::stated);
   // What the trainer of that file does unless it is told otherwise.
   void by_default(std::string_view name, std::string_view value, const Section& file);
   // The nearest that the job's flags can say. The report names it.
@@ -73,7 +74,8 @@ int read_fsdp_config(TrainerSettings& settings, const Section& fsdp, const YamlV
 // `fsdp` and `fsdp_config` as transformers has them. Returns the version, or 0 without FSDP.
 int read_fsdp_arguments(TrainerSettings& settings, const Section& file, const YamlValue* version);
 
-// The axes of a mesh whose product is the number of GPUs. Null is 1, except that `shard` may then be the rest.
+// The axes of a mesh whose product is the number of GPUs. Null is 1, except that `shard` may then be the
+// rest.
 struct MeshSizes {
   const YamlValue* replicate = nullptr;
   const YamlValue* shard = nullptr;
@@ -87,12 +89,14 @@ void read_mesh_sizes(TrainerSettings& settings, const MeshSizes& sizes, bool fsd
 // accelerate's parallelism_config.
 void read_parallelism_config(TrainerSettings& settings, const Section& parent);
 
-// transformers' TrainingArguments, but for precision and kernels, which the trainers combine with their own keys.
+// transformers' TrainingArguments, but for precision and kernels, which the trainers combine with their own
+// keys.
 void read_training_arguments(TrainerSettings& settings, const Section& file);
 // Those of them that axolotl passes on under the same names.
 void read_ddp_arguments(TrainerSettings& settings, const Section& file);
 // `kind` is the value of --recompute, or empty for the framework's.
-void set_checkpointing(TrainerSettings& settings, const YamlValue& origin, bool on, std::string_view kind = "");
+void set_checkpointing(TrainerSettings& settings, const YamlValue& origin, bool on,
+                       std::string_view kind = "");
 // The mode and option of torchtitan and torchtune: "full", or "selective" with "op" or a number of layers.
 void read_selective_checkpointing(TrainerSettings& settings, const YamlValue& mode, const YamlValue* option);
 // The value of --recompute that use_reentrant asks for; empty if it is absent.
@@ -110,7 +114,8 @@ struct FusedKernels {
   const YamlValue* loss = nullptr;         // the cross entropy alone, which still gets all the logits
   const YamlValue* linear_loss = nullptr;  // with the output head, a few tokens at a time
 };
-void set_kernels(TrainerSettings& settings, const FusedKernels& kernels, Firmness firmness = Firmness::stated);
+void set_kernels(TrainerSettings& settings, const FusedKernels& kernels,
+                 Firmness firmness = Firmness::stated);
 
 struct SequenceKeys {
   const YamlValue* length = nullptr;
@@ -135,7 +140,8 @@ struct AdapterDefaults {
   bool dropout = false;
   bool all_linear = false;  // else peft's choice
 };
-void read_adapters(TrainerSettings& settings, const Section& file, const AdapterKeys& keys, const AdapterDefaults& usual);
+void read_adapters(TrainerSettings& settings, const Section& file, const AdapterKeys& keys,
+                   const AdapterDefaults& usual);
 // Modules outside the layers that are trained whole.
 void read_trained_modules(TrainerSettings& settings, const Section& file, const YamlValue* modules);
 // Of the frozen weights. Throws InputError if there are no adapters to train.

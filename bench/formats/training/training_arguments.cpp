@@ -1,4 +1,5 @@
-// What the trainers take over from transformers: its TrainingArguments, and its names for optimizers and kernels.
+// What the trainers take over from transformers: its TrainingArguments, and its names for optimizers and
+// kernels.
 
 #include <algorithm>
 #include <array>
@@ -23,28 +24,57 @@ struct NameRule {
 };
 
 constexpr auto optimizer_rules = std::to_array<NameRule>({
-    {"galore", "adafactor", false}, {"apollo", "adafactor", false}, {"lomo", "adafactor", false},
-    {"sinkgd", "adafactor", false}, {"adafactor", "adafactor", true}, {"flash_adam", "adamw-8bit", false},
-    {"adamw_torch_4bit", "adamw-4bit", true}, {"adamw_4bit", "adamw-4bit", true}, {"adamw4bit", "adamw-4bit", true},
-    {"adamw_torch_8bit", "adamw-8bit", true}, {"adamw_bnb_8bit", "adamw-8bit", true}, {"adamw_8bit", "adamw-8bit", true},
-    {"adamw8bit", "adamw-8bit", true}, {"adam8bit", "adamw-8bit", true}, {"fp8", "adamw-8bit", true},
-    {"8bit", "adamw-8bit", false}, {"anyprecision", "adamw-bf16", false},
-    {"adam_mini", "momentum", false}, {"lion", "momentum", true}, {"rmsprop", "momentum", true},
-    {"adagrad", "momentum", true}, {"muon", "momentum", false}, {"dion", "momentum", false},
-    {"came", "momentum", false}, {"sgd", "momentum", false}, {"onebit", "adamw", false},
-    {"grok", "adamw", false}, {"adam", "adamw", true}, {"", "adamw", false},
+    {"galore", "adafactor", false},
+    {"apollo", "adafactor", false},
+    {"lomo", "adafactor", false},
+    {"sinkgd", "adafactor", false},
+    {"adafactor", "adafactor", true},
+    {"flash_adam", "adamw-8bit", false},
+    {"adamw_torch_4bit", "adamw-4bit", true},
+    {"adamw_4bit", "adamw-4bit", true},
+    {"adamw4bit", "adamw-4bit", true},
+    {"adamw_torch_8bit", "adamw-8bit", true},
+    {"adamw_bnb_8bit", "adamw-8bit", true},
+    {"adamw_8bit", "adamw-8bit", true},
+    {"adamw8bit", "adamw-8bit", true},
+    {"adam8bit", "adamw-8bit", true},
+    {"fp8", "adamw-8bit", true},
+    {"8bit", "adamw-8bit", false},
+    {"anyprecision", "adamw-bf16", false},
+    {"adam_mini", "momentum", false},
+    {"lion", "momentum", true},
+    {"rmsprop", "momentum", true},
+    {"adagrad", "momentum", true},
+    {"muon", "momentum", false},
+    {"dion", "momentum", false},
+    {"came", "momentum", false},
+    {"sgd", "momentum", false},
+    {"onebit", "adamw", false},
+    {"grok", "adamw", false},
+    {"adam", "adamw", true},
+    {"", "adamw", false},
 });
 
 constexpr auto attention_rules = std::to_array<NameRule>({
-    {"flash_attention_2", "flash2", true}, {"fa2", "flash2", true}, {"flash-attn2", "flash2", true},
-    {"flash_attention_3", "flash3", true}, {"fa3", "flash3", true}, {"flash-attn3", "flash3", true},
-    {"4", "flash3", false}, {"sdp", "sdpa", true}, {"auto", "sdpa", true},
-    {"eager", "unfused", true}, {"disabled", "unfused", true}, {"", "flash2", false},
+    {"flash_attention_2", "flash2", true},
+    {"fa2", "flash2", true},
+    {"flash-attn2", "flash2", true},
+    {"flash_attention_3", "flash3", true},
+    {"fa3", "flash3", true},
+    {"flash-attn3", "flash3", true},
+    {"4", "flash3", false},
+    {"sdp", "sdpa", true},
+    {"auto", "sdpa", true},
+    {"eager", "unfused", true},
+    {"disabled", "unfused", true},
+    {"", "flash2", false},
 });
 
-const NameRule& apply_name_rules(TrainerSettings& settings, std::string_view flag, std::span<const NameRule> rules,
-                                 const YamlValue& origin, const std::string& name) {
-  const NameRule& rule = *std::ranges::find_if(rules, [&](const NameRule& each) { return contains(name, each.part); });
+const NameRule& apply_name_rules(TrainerSettings& settings, std::string_view flag,
+                                 std::span<const NameRule> rules, const YamlValue& origin,
+                                 const std::string& name) {
+  const NameRule& rule =
+      *std::ranges::find_if(rules, [&](const NameRule& each) { return contains(name, each.part); });
   if (rule.exact) {
     settings.set(flag, rule.value, &origin);
   } else {
@@ -66,13 +96,16 @@ void read_optimizer_name(TrainerSettings& settings, const YamlValue* origin, std
   if (origin == nullptr) return;
   const std::string lower = lower_case(name);
   apply_name_rules(settings, "optimizer", optimizer_rules, *origin, lower);
-  if (contains(lower, "layerwise") || contains(lower, "lomo")) settings.set("optimizer-in-backward", "on", origin);
-  if (contains(lower, "paged")) settings.note("optimizer", Code::optimizer_paged, Severity::note, {{"key", ForeignText{origin->where}}});
+  if (contains(lower, "layerwise") || contains(lower, "lomo"))
+    settings.set("optimizer-in-backward", "on", origin);
+  if (contains(lower, "paged"))
+    settings.note("optimizer", Code::optimizer_paged, Severity::note, {{"key", ForeignText{origin->where}}});
 }
 
 bool read_attention_name(TrainerSettings& settings, const YamlValue* origin, std::string_view name) {
   return origin != nullptr &&
-         apply_name_rules(settings, "attention", attention_rules, *origin, lower_case(name)).value.starts_with("flash");
+         apply_name_rules(settings, "attention", attention_rules, *origin, lower_case(name))
+             .value.starts_with("flash");
 }
 
 void read_type_name(TrainerSettings& settings, std::string_view flag, const YamlValue* type) {
@@ -119,8 +152,10 @@ void read_ddp_arguments(TrainerSettings& settings, const Section& file) {
   const YamlValue* accelerator = file.peek("accelerator_config");
   if (accelerator == nullptr) return;
   const bool named = accelerator->kind == YamlValue::Kind::scalar;
-  const Section config = named ? settings.open_named(file, file.require("accelerator_config")) : file.section("accelerator_config");
-  settings.copy_switch("sync-each-batch", config.section("gradient_accumulation_kwargs").find("sync_each_batch"));
+  const Section config = named ? settings.open_named(file, file.require("accelerator_config"))
+                               : file.section("accelerator_config");
+  settings.copy_switch("sync-each-batch",
+                       config.section("gradient_accumulation_kwargs").find("sync_each_batch"));
   config.account("accelerator_config");
 }
 
@@ -128,7 +163,8 @@ void read_training_arguments(TrainerSettings& settings, const Section& file) {
   settings.by_default("micro-batch", "8", file);
   settings.copy("micro-batch", file.find("per_device_train_batch_size"));
   settings.copy("grad-accum", file.find("gradient_accumulation_steps"));
-  if (const YamlValue* optimizer = file.find("optim")) read_optimizer_name(settings, optimizer, optimizer->text());
+  if (const YamlValue* optimizer = file.find("optim"))
+    read_optimizer_name(settings, optimizer, optimizer->text());
   settings.set("param-dtype", "fp16", file.enabled("fp16"));
   read_ddp_arguments(settings, file);
   read_fsdp_arguments(settings, file, nullptr);

@@ -24,8 +24,11 @@ void read_trl_objective(TrainerSettings& settings, const Section& file) {
 
 void read_trl_adapters(TrainerSettings& settings, const Section& file) {
   const bool adapters = file.flag("use_peft");
-  const AdapterKeys keys{file.find("lora_r"), file.find("lora_dropout"), file.enabled("use_dora"),
-                         file.enabled("lora_target_modules"), file.enabled("lora_target_parameters"),
+  const AdapterKeys keys{file.find("lora_r"),
+                         file.find("lora_dropout"),
+                         file.enabled("use_dora"),
+                         file.enabled("lora_target_modules"),
+                         file.enabled("lora_target_parameters"),
                          file.enabled("lora_modules_to_save")};
   if (adapters) read_adapters(settings, file, keys, {.rank = 16, .dropout = true});
   set_quantized(settings, file.enabled("load_in_8bit"), 8, adapters);
@@ -35,16 +38,19 @@ void read_trl_adapters(TrainerSettings& settings, const Section& file) {
 // It loads the model in fp32 unless told otherwise, and computes under bf16 autocast.
 void read_trl_precision(TrainerSettings& settings, const Section& file) {
   const YamlValue* type = file.find({"dtype", "torch_dtype"});
-  if (const YamlValue* passed = file.section("model_init_kwargs").find({"dtype", "torch_dtype"})) type = passed;
+  if (const YamlValue* passed = file.section("model_init_kwargs").find({"dtype", "torch_dtype"}))
+    type = passed;
   settings.by_default("load-dtype", "fp32", file);
   read_type_name(settings, "load-dtype", type);
   const bool wide = type == nullptr || is_one_of(type, {"float32"});
-  if (!file.flag("bf16", true) && !file.flag("fp16") && wide) settings.set("param-dtype", "fp32", file.find("bf16"));
+  if (!file.flag("bf16", true) && !file.flag("fp16") && wide)
+    settings.set("param-dtype", "fp32", file.find("bf16"));
 }
 
 void read_trainer_checkpointing(TrainerSettings& settings, const Section& file) {
   const YamlValue* reentrant = file.section("gradient_checkpointing_kwargs").find("use_reentrant");
-  if (const YamlValue* newer = file.section("activation_checkpointing_kwargs").find("use_reentrant")) reentrant = newer;
+  if (const YamlValue* newer = file.section("activation_checkpointing_kwargs").find("use_reentrant"))
+    reentrant = newer;
   if (const YamlValue* on = file.find({"activation_checkpointing", "gradient_checkpointing"}))
     set_checkpointing(settings, *on, on->boolean(), checkpoint_kind(reentrant));
 }
@@ -66,7 +72,8 @@ void read_trl_config(TrainerSettings& settings, const Section& file) {
   settings.offload("activations", file.enabled("activation_offloading"));
   // Its own loss never holds all the logits.
   const YamlValue own_loss{.where = file.path() + ": its trainer's default"};
-  set_kernels(settings, {.layers = file.enabled({"use_liger_kernel", "use_liger", "torch_compile"}), .linear_loss = &own_loss});
+  set_kernels(settings, {.layers = file.enabled({"use_liger_kernel", "use_liger", "torch_compile"}),
+                         .linear_loss = &own_loss});
 
   const YamlValue* attention = file.find("attn_implementation");
   const bool by_sample = attention != nullptr && read_attention_name(settings, attention, attention->text());

@@ -135,6 +135,10 @@ std::vector<Job> JobRequest::questions() const {
       Job& job = jobs.emplace_back(common);
       job.model = model;
       job.seq_len = seq_len;
+      if (job.lora.rank == 0 || model.packed_bits == 0) continue;
+      job.lora.frozen_bits = model.packed_bits;
+      job.lora.quantized_experts = true;
+      std::erase(job.model.assumptions, Statement{Code::weights_unpacked, {}});
     }
   }
   return jobs;

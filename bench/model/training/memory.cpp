@@ -132,7 +132,10 @@ MemoryUse model_states(const Job& job, const cluster::DeviceMesh& mesh, const Bl
   const double updated = total.trained.shard(mesh);
   // With adapters, the frozen weights serve as the reference.
   const double copies = job.reference_passes() > 0 && job.lora.rank == 0 ? 2 : 1;
-  const double weights = copies * (job.shards_weights() ? total.weights.shard(mesh) : total.weights.whole());
+  double weights = copies * (job.shards_weights() ? total.weights.shard(mesh) : total.weights.whole());
+  // FSDP's shards keep the type that they were loaded in, frozen ones too.
+  if (job.is_fsdp() && job.load_type == DataType::fp32 && job.lora.rank > 0 && job.lora.frozen_bits == 0)
+    weights *= 4 / size_of(job.param_type);
   const double optimizer = updated * (each.master + each.moments);
   MemoryUse use{
       .states = total.scales + gathered_weights(job, total) + gradient_bytes(job, mesh, total.trained),

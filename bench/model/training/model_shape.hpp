@@ -87,6 +87,7 @@ struct ModelShape {
   bool mlp_bias = false;
   bool dropout = false;
   bool capped_logits = false;
+  int packed_bits = 0;  // of a checkpoint whose matrices stay quantized while adapters are trained
   std::vector<LayerKind> layers;
   Experts experts;
   LinearAttention linear_attention;

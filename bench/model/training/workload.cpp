@@ -216,8 +216,8 @@ void scale_to_measured(std::vector<ModuleBlock>& blocks, const Job& job, Measure
 }  // namespace
 
 DataType trained_type(const Job& job) {
-  return job.lora.rank > 0 && !job.is_fsdp() && !job.is_zero() && !is_megatron(job) ? DataType::fp32
-                                                                                    : job.param_type;
+  const bool by_peft = job.lora.rank > 0 && job.framework != Framework::torchtune;
+  return by_peft && keeps_loaded_type(job) ? DataType::fp32 : job.param_type;
 }
 
 double slowest_gpu_factor(const Job& job) {
