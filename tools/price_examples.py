@@ -20,6 +20,7 @@ from pathlib import Path
 from typing import Any
 
 NO_CONFIG = "no config.json at hand"
+MANY_GPUS = "256"  # for a file whose axes need several nodes, and that leaves their number to the launcher
 MODEL_KEYS = ("base_model", "model_name_or_path", "model")
 OTHER_KINDS = ("rl", "reward_model", "process_reward_model", "teacher_model")
 OTHER_COMMANDS = ("export_dir", "infer_backend", "do_predict")
@@ -65,6 +66,8 @@ def price(command: list[str], path: Path, fetch: bool) -> Outcome:
     done = subprocess.run(
         [*command, "--config", str(path)], capture_output=True, text=True, env=environment, check=False
     )
+    if "does not divide" in done.stderr and "--gpus" not in command:
+        return price([*command, "--gpus", MANY_GPUS], path, fetch)
     if done.returncode != 0:
         return Outcome(path, reason_of(done.stderr, path) or f"exit status {done.returncode}")
     answer = json.loads(done.stdout)

@@ -22,7 +22,9 @@ ExitStatus replay_from(const Arguments& arguments) {
   std::optional<model::ReplayedStep> replayed;
   const auto present = [&](std::span<const Run> runs) {
     report::HostAliases aliases = arguments.host_aliases();
-    const auto shown = aliases.hidden(std::vector(runs.begin(), runs.end()));
+    std::vector noted(runs.begin(), runs.end());
+    append(noted[0].findings, request.findings);
+    const auto shown = aliases.hidden(std::move(noted));
     const auto settings = aliases.hidden(request.settings);
     arguments.print(shown[0].complete ? report::replay_report(*replayed, shown[0], settings)
                                       : report::run_report(shown));
@@ -38,12 +40,13 @@ ExitStatus replay_from(const Arguments& arguments) {
 }
 
 Command describe_replay() {
-  std::vector<Option> options = job_options();
-  options.push_back({"--steps", "N", "Steps to time after one that warms up; default 5"});
-  options.push_back(out_option);
+  std::vector<Option> options =
+      under_heading("Replay", {{"--steps", "N", "Steps to time after one that warms up; default 5"}});
+  append(options, under_heading("The training job", job_options()));
   append(options, device_flags());
-  return {"replay", "Run a training step's schedule on the real links, beside its prediction", options,
-          replay_from};
+  append(options, under_heading("Output", {out_option}));
+  return {"replay", "Run a training step's collectives on the real links, and compare with the prediction",
+          options, replay_from};
 }
 
 const CommandEntry replay_entry(3, describe_replay);

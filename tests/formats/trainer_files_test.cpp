@@ -72,7 +72,7 @@ const std::pair<const char*, const char*> trainer_fixtures[] = {
     {"torchtune.yaml",
      "model=qwen2.5-1.5b-instruct strategy=fsdp2 qlora=on "
      "lora-targets=down_proj,gate_proj,o_proj,q_proj,up_proj "
-     "optimizer=adamw-8bit !optimizer_paged kernels=fused"},
+     "optimizer=adamw-8bit !optimizer_paged kernels=fused logits=narrow"},
     {"torchtitan.toml",
      "model=llama-3.1-8b strategy=fsdp2 gpus=8 tp=2 pp=2 virtual-stages=2 micro-batch=1 grad-accum=4 "
      "recompute=ops "
@@ -172,7 +172,7 @@ TEST(TrainerFiles, TakeEachTrainersOwnDefaults) {
       {"base_model: m\nchunked_cross_entropy: true", "kernels=fused-loss logits=whole"},
       {"base_model: m\nplugins: [my.OwnPlugin]", "!keys_not_modelled:plugins: my.OwnPlugin"},
       {packed + "flash_attention: true", "sample-len=1024 !sample_length_assumed"},
-      {packed + "flash_attention: true\nmin_sample_len: 50000", "sample-len=50000"},
+      {packed + "flash_attention: true\nmin_sample_len: 50_000", "sample-len=50000"},
       {packed + "attn_implementation: sdpa", "-sample-len -!sequences_priced_full"},
       {"base_model: m\nbatch_size: 8\nmicro_batch_size: 2", "grad-accum=4 -global-batch"},
       {"base_model: m\nfsdp_config: {offload_params: false}", "strategy=fsdp2"},

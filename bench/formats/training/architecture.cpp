@@ -13,7 +13,8 @@ namespace {
 
 Architecture read_architecture(const cluster::CatalogFile& file) {
   const YamlValue description = parse_yaml(file.text, std::string(file.name));
-  description.allow_only(name_list("like", "family", "traits", "encoder", "any_text_model", "keys", "defaults", "fixed"));
+  description.allow_only(
+      name_list("like", "family", "traits", "encoder", "any_text_model", "keys", "defaults", "fixed"));
   const auto entries = [&](std::string_view key) {
     const YamlValue* found = description.find(key);
     return found != nullptr ? std::span(found->children) : std::span<const YamlValue>();

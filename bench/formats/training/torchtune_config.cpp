@@ -1,7 +1,10 @@
 #include <fmt/ranges.h>
 
-#include <algorithm>
 #include <filesystem>
+#include <optional>
+#include <set>
+#include <string>
+#include <vector>
 
 #include "core/error.hpp"
 #include "core/text.hpp"
@@ -92,7 +95,7 @@ void read_tune_loss(TrainerSettings& settings, const Section& file) {
   const bool paired = name == "DPOLoss" || name == "RSOLoss";
   if (paired) settings.set("objective", "dpo", loss);
   if (contains(name, "PPO") || contains(name, "GRPO")) refuse_setting(*loss);
-  // These two work in chunks, but backward keeps a tensor of each chunk's logits.
+  // These two work in chunks, but backward keeps every chunk's logits: in fp32 too, unless they are compiled.
   const bool in_chunks = name == "LinearCrossEntropyLoss" || name == "CEWithChunkedOutputLoss";
   if (!paired && !in_chunks && name != "CrossEntropyLoss") file.not_modelled(loss);
   const YamlValue* compile = file.peek("compile");
@@ -103,6 +106,7 @@ void read_tune_loss(TrainerSettings& settings, const Section& file) {
   const YamlValue* compiled_loss = compiled("loss");
   set_kernels(settings,
               {.layers = compiled("model"), .loss = in_chunks ? loss : (paired ? nullptr : compiled_loss)});
+  if (in_chunks) settings.set("logits", "narrow", compiled_loss);
 }
 
 void read_tune_memory(TrainerSettings& settings, const Section& file) {

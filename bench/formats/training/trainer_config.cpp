@@ -62,9 +62,16 @@ void place_at(YamlValue& value, const std::string& where) {
   for (YamlValue& child : value.children) place_at(child, where);
 }
 
+// Python's YAML reads 200_000 as a number.
+void join_digit_groups(YamlValue& value) {
+  if (value.scalar.find_first_not_of("0123456789_") == std::string::npos) std::erase(value.scalar, '_');
+  for (YamlValue& child : value.children) join_digit_groups(child);
+}
+
 }  // namespace
 
 Section TrainerSettings::open(const std::string& path, YamlValue root) {
+  join_digit_groups(root);
   return Section(files_.emplace_back(TrainerFile{.path = path, .root = std::move(root)}));
 }
 
@@ -76,7 +83,9 @@ Section TrainerSettings::open_named(const Section& parent, const YamlValue& name
   for (auto folder = std::filesystem::absolute(parent.path(), unreadable).lexically_normal();
        folder.has_relative_path();) {
     folder = folder.parent_path();
-    places.push_back(std::filesystem::proximate(folder / named, unreadable));
+    places.push_back(std::filesystem::path(parent.path()).is_absolute()
+                         ? folder / named
+                         : std::filesystem::proximate(folder / named, unreadable));
   }
   for (const std::filesystem::path& place : places) {
     if (std::filesystem::is_regular_file(place, unreadable))

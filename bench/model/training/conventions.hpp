@@ -56,10 +56,12 @@ inline bool has_megatron_buffers(const Job& job) {
 inline bool uses_deepspeed(const Job& job) { return job.is_zero() && !has_megatron_buffers(job); }
 
 // Without FSDP or DeepSpeed, autocast computes with the weights as they were loaded, and DDP sends that type.
-inline bool keeps_loaded_type(const Job& job) { return !job.is_fsdp() && !job.is_zero() && !is_megatron(job); }
+inline bool keeps_loaded_type(const Job& job) {
+  return !job.is_fsdp() && !job.is_zero() && !is_megatron(job);
+}
 
-// torchtune trains purely in 16 bits. axolotl and Unsloth load the model in 16, and only DeepSpeed and FSDP1 then
-// add a copy. For the other trainers accelerate adds one under FSDP2 too. peft's adapters are fp32.
+// torchtune trains purely in 16 bits. axolotl and Unsloth load the model in 16, and only DeepSpeed and FSDP1
+// then add a copy. For the other trainers accelerate adds one under FSDP2 too. peft's adapters are fp32.
 inline bool keeps_master_weights(const Job& job) {
   if (job.optimizer == Optimizer::none) return false;
   if (job.framework == Framework::torchtune) return job.master_weights.value_or(job.is_zero());
@@ -85,7 +87,8 @@ inline bool fuses_loss(const Job& job) {
 
 // For each token. Megatron, torchtitan and torchtune have their own model code.
 inline Count experts_run(const Job& job) {
-  const bool own_code = is_megatron(job) || job.framework == Framework::torchtitan || job.framework == Framework::torchtune;
+  const bool own_code =
+      is_megatron(job) || job.framework == Framework::torchtitan || job.framework == Framework::torchtune;
   const Experts& experts = job.model.experts;
   return job.model.has(Trait::every_expert_runs) && !own_code ? experts.count : experts.active;
 }

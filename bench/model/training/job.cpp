@@ -98,7 +98,8 @@ bool framework_offers(const Job& job) {
   if (job.strategy == Strategy::fsdp1 && job.is_model_parallel()) return false;
   const bool axolotl = job.framework == Framework::axolotl;
   if (axolotl && job.strategy == Strategy::fsdp1) return false;  // it has dropped it
-  const bool plugin_divides_experts = axolotl && fsdp2 && !tensor && job.shards() % (job.context * job.expert) == 0;
+  const bool plugin_divides_experts =
+      axolotl && fsdp2 && !tensor && job.shards() % (job.context * job.expert) == 0;
   if (uses_accelerate(job) && (pipelined || (job.expert > 1 && !plugin_divides_experts))) return false;
   switch (job.framework) {
     case Framework::megatron:

@@ -137,9 +137,10 @@ MemoryUse model_states(const Job& job, const cluster::DeviceMesh& mesh, const Bl
   if (job.is_fsdp() && job.load_type == DataType::fp32 && job.lora.rank > 0 && job.lora.frozen_bits == 0)
     weights *= 4 / size_of(job.param_type);
   const double optimizer = updated * (each.master + each.moments);
-  MemoryUse use{
-      .states = total.scales + gathered_weights(job, total) + gradient_bytes(job, mesh, total.trained),
-      .updated = optimizer + updated * (size_of(trained_type(job)) + each.gradient)};
+  // torchao shards its scales with the weights; bitsandbytes does not.
+  const double scales = total.scales / (job.framework == Framework::torchtune ? job.shards() : 1);
+  MemoryUse use{.states = scales + gathered_weights(job, total) + gradient_bytes(job, mesh, total.trained),
+                .updated = optimizer + updated * (size_of(trained_type(job)) + each.gradient)};
   (job.offload.parameters ? use.host : use.states) += weights;
   (job.offload.optimizer ? use.host : use.states) += optimizer;
   if (job.offload.optimizer) use.host += updated * std::max(each.gradient, each.master);

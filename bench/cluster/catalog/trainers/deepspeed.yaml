@@ -11,4 +11,4 @@ ignored: >
   torch_autocast.lower_precision_safe_modules activation_checkpointing.contiguous_memory_optimization
   activation_checkpointing.number_checkpoints activation_checkpointing.synchronize_checkpoint_boundary
   activation_checkpointing.profile checkpoint aio flops_profiler comms_logger tensorboard wandb comet csv_monitor
-  dataloader_drop_last elasticity autotuning
+  dataloader_drop_last elasticity autotuning comms_config monitor_config
