@@ -85,7 +85,7 @@ TEST(TrainerFiles, EachFormatIsRead) {
     expect_trainer_words(name, trainer_fixture(name), std::string(expected) + " -!keys_unknown");
   expect_trainer_words("job.json", trainer_fixture("torchtitan_saved.json"),
                        "model=qwen3-8B micro-batch=2 global-batch=32 master-weights=off recompute=layers "
-                       "logits=chunked -!keys");
+                       "logits=chunked !keys_not_modelled:model_spec.model -!keys_unknown");
 }
 
 // The dotted key of each line that has a value, and nothing for the other lines.

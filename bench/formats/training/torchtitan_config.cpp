@@ -117,9 +117,10 @@ void read_titan_checkpointing(TrainerSettings& settings, const Section& file) {
     read_selective_checkpointing(settings, *mode, policy.find("selective_ac_option"));
   } else if (!policy.exists()) {
     const bool switched_off = ConfigMap(file.value()).mentions(key);
-    settings.by_default(switched_off ? "checkpointing" : "recompute", switched_off ? "off" : "alternate",
-                        file);
+    settings.by_default("checkpointing", switched_off ? "off" : "on", file);
+    if (!switched_off) settings.by_default("recompute", "alternate", file);
   } else if (const YamlValue* budget = policy.enabled({"memory_budget", "save_regions"})) {
+    set_checkpointing(settings, *budget, true);
     settings.approximate("recompute", "ops", budget);
   } else {
     const bool selective = policy.find("force_recompute_mm_shapes_by_fqns") != nullptr;
@@ -147,6 +148,11 @@ void read_titan_precision(TrainerSettings& settings, const Section& file) {
   read_type_name(settings, "reduce-dtype", types.find({"mixed_precision_reduce", "reduce_dtype"}));
   const Section optimizer = file.section("optimizer");
   if (const YamlValue* name = optimizer.find("name")) read_optimizer_name(settings, name, name->text());
+  const YamlValue* groups = optimizer.enabled("param_groups");
+  if (const YamlValue* name = groups != nullptr && groups->kind == YamlValue::Kind::list
+                                  ? groups->children.back().find("optimizer_name")
+                                  : nullptr)
+    read_optimizer_name(settings, name, name->text());  // the last group takes all that the others leave
   if (const YamlValue* kind = optimizer.find("implementation"); is_one_of(kind, {"fused_opt_states_bf16"}))
     settings.approximate("optimizer", "momentum", kind);  // two moments of two bytes
   settings.set("optimizer-in-backward", "on", optimizer.enabled("early_step_in_backward"));
@@ -155,14 +161,13 @@ void read_titan_precision(TrainerSettings& settings, const Section& file) {
 }  // namespace
 
 void read_selective_checkpointing(TrainerSettings& settings, const YamlValue& mode, const YamlValue* option) {
-  if (is_one_of(&mode, {"none", "full"})) {
-    set_checkpointing(settings, mode, is_one_of(&mode, {"full"}));
-  } else if (!is_one_of(&mode, {"selective"})) {
-    settings.approximate("recompute", "ops", &mode);
-  } else if (option == nullptr || is_one_of(option, {"1", "2", "op"})) {
-    set_checkpointing(
-        settings, mode, true,
-        is_one_of(option, {"op"}) ? "ops" : (is_one_of(option, {"1"}) ? "layers" : "alternate"));
+  constexpr auto modes = name_list("none", "full", "selective", "memory_budget");
+  const std::string_view name = modes[mode.choice(modes)];
+  set_checkpointing(settings, mode, name != "none");
+  if (name == "memory_budget") settings.approximate("recompute", "ops", &mode);
+  if (name != "selective" || is_one_of(option, {"1"})) return;
+  if (option == nullptr || is_one_of(option, {"2", "op"})) {
+    settings.set("recompute", is_one_of(option, {"op"}) ? "ops" : "alternate", &mode);
   } else {
     settings.approximate("recompute", "alternate", option);
   }

@@ -34,7 +34,8 @@ ignored: >
   saves_per_epoch auto_resume_from_checkpoints dynamic_checkpoint early_stopping_patience loss_watchdog_* gc_steps
   gc_collect_steps profiler_steps* include_tkps use_tensorboard use_wandb wandb_* use_mlflow mlflow_*
   hf_mlflow_log_artifacts use_comet comet_* use_swanlab swanlab_* use_trackio use_otel_metrics otel_* gradio_* ray_*
-  resources_per_worker axolotl_config_path export
+  resources_per_worker axolotl_config_path export sync_profiler_* balance_labels label_balance_* autotune_*
+  spectrum_* nemo_gym_* coreweave capabilities env_capabilities
 # What matters of the files that `axolotl fetch deepspeed_configs` gives.
 files:
   deepspeed_configs/zero1.json: {zero_optimization: {stage: 1, overlap_comm: true}}

@@ -6,11 +6,11 @@ not_modelled: >
   quantize.*.enable_fsdp_float8_all_gather float8.enable_fsdp_float8_all_gather fault_tolerance.enable
   debug.deterministic debug.batch_invariant training.deterministic experimental.custom_* override.imports
   activation_remat.offload_* activation_remat.block_overrides activation_checkpoint.early_stop optim.optimizer
-  dist_moe_runtime sdc_replayer
+  dist_moe_runtime sdc_replayer model_spec.model
 ignored: >
   job profiling profiler metrics lr_scheduler checkpoint checkpointer comm memory_estimation validation validator tokenizer
   vision_processor dataloader dump_folder hf_assets_path create_seed_checkpoint garbage_collector debug.* fault_tolerance.*
-  model.* model_spec.model optimizer.* optim.* loss.* quantize.* float8.* mx.* compile.backend activation_checkpoint.*
+  model.* optimizer.* optim.* loss.* quantize.* float8.* mx.* compile.backend activation_checkpoint.*
   activation_remat.* training.dataset* training.dataloader training.max_norm training.steps training.gc_* training.seed
   training.*_graph* training.preprocess_* parallelism.spmd_backend parallelism.context_parallel_load_balancer
   parallelism.context_parallel_ptrr_mask_key parallelism.pipeline_parallel_expert_parallel_overlap

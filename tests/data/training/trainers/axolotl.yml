@@ -7,7 +7,7 @@ lora_r: 16
 lora_alpha: 32
 lora_dropout: 0.05
 peft_use_dora: true
-lora_target_modules: [q_proj, v_proj]
+lora_target_modules: [q_proj, o_proj]
 lora_target_parameters: [mlp.experts.down_proj]
 lora_modules_to_save: [embed_tokens, lm_head]
 sequence_len: 8192
