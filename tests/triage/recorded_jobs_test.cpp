@@ -52,7 +52,8 @@ TEST(Command, ReadsPublicReports) {
   EXPECT_EQ(lossy.status, 1);
   const Outcome shown =
       scratch.shell("busgauge show " + source_path("tests/data/failed-jobs/nccl-issue-1698.log"));
-  EXPECT_THAT(shown.out + shown.err, HasSubstr("busgauge triage"));
+  EXPECT_EQ(shown.status, 3);
+  EXPECT_THAT(shown.err, testing::ContainsRegex("NCCL WARN .*status=12.*mlx5_10.*busgauge triage"));
   EXPECT_THAT(lossy.out, HasSubstr("On srv2, mlx5_10 ran out of retries (status 12) towards 198.51.100.5"));
   EXPECT_THAT(lossy.out, HasSubstr("nccl-issue-1698.log:24: "));
 }
@@ -68,6 +69,23 @@ TEST(Command, BadInputIsNamed) {
   EXPECT_EQ(outcome.status, 0);
   EXPECT_THAT(outcome.out, HasSubstr("fine.log: This log is cut off"));
   EXPECT_THAT(outcome.out, HasSubstr("huge.log"));
+}
+
+TEST(Command, OtherJobsFilesAreNotMixedIn) {
+  const Scratch scratch;
+  for (int rank = 0; rank < 4; ++rank) {
+    StagedDump staged;
+    staged.group("0", "default_pg", {0, 1, 2, 3}).call("0", "all_reduce", rank == 1 ? 9 : 8, "scheduled");
+    Json dump = staged.document();
+    if (rank == 1) dump["entries"][0]["time_created_ns"] = std::int64_t{1798000000000000000};
+    scratch.write(fmt::format("trace_{}.json", rank), dump.dump());
+  }
+  const Outcome outcome = scratch.shell("busgauge triage .");
+  EXPECT_THAT(outcome.out, HasSubstr("trace_1.json: it is left out as an earlier job's"));
+  EXPECT_THAT(outcome.out, testing::Not(HasSubstr("different calls")));
+  scratch.write("slurm-7.out", timeout_lines(0, 5));
+  scratch.write("slurm-8.out", timeout_lines(1, 9));
+  EXPECT_THAT(scratch.shell("busgauge triage .").err, HasSubstr("slurm-8.out are of different jobs"));
 }
 
 struct RecordedJob {
