@@ -131,6 +131,17 @@ TEST_F(TrainerJobs, WhatAFileStatesIsNotSearchedAndAxolotlIsNotOfferedFsdp1) {
   }
 }
 
+// The settings of axolotl's examples/llama-3/lora-1b.yml, for which gcube published these figures.
+TEST_F(TrainerJobs, APublishedJobUnderZero2HasItsParametersAndPeak) {
+  const Json answer = price_text(
+      "base_model: NousResearch/Llama-3.2-1B\nadapter: lora\nlora_r: 16\nlora_target_linear: true\n"
+      "sequence_len: 2048\nmicro_batch_size: 2\ngradient_accumulation_steps: 2\n"
+      "gradient_checkpointing: true\ndeepspeed: deepspeed_configs/zero2.json",
+      "--gpus 2");
+  EXPECT_EQ(number(answer, "trainable_parameters"), 11'272'192);
+  EXPECT_THAT(peak_gb(answer), DoubleNear(8.49 * 1.074, 0.4));
+}
+
 TEST_F(TrainerJobs, TargetsThatTheModelLacksAreNamedAndSkipped) {
   const Json answer = price_text(
       "base_model: llama-3.2-1b\nadapter: lora\nlora_r: 8\nlora_target_modules: [q_proj, x_proj]", "");
