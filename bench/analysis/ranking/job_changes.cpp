@@ -68,7 +68,7 @@ void shard_states(JobRequest& request) {
 // Megatron's layers are fused already, and its loss holds all logits.
 void fuse_kernels(model::Job& job, model::Kernels kernels) {
   if (model::is_megatron(job)) return;
-  job.kernels = std::max(job.kernels, kernels);
+  job.kernels = model::fuses_layers(job) ? model::Kernels::fused : kernels;
   if (job.logits) job.logits = model::Logits::chunked;
 }
 

@@ -40,8 +40,9 @@ constexpr auto names_of(PipelineSchedule) { return name_list("1f1b", "sequential
 // Of the layers' GEMMs.
 BUSGAUGE_ENUM(GemmType, bf16, fp8, fp4)
 
-// Whether the loss holds all of a micro-batch's logits at once.
-BUSGAUGE_ENUM(Logits, whole, chunked)
+// Whether the loss holds all of a micro-batch's logits at once. `narrow` holds them all, but in 16 bits, and
+// widens a chunk at a time.
+BUSGAUGE_ENUM(Logits, whole, chunked, narrow)
 
 // `momentum` keeps one moment, as SGD with momentum, Lion and Muon do. The state of `adafactor` is too small
 // to count, like that of plain SGD and of the optimizers that project gradients to a low rank.
@@ -55,9 +56,10 @@ constexpr auto names_of(Optimizer) {
 // sequence, and runs a second without gradients and both through the reference.
 BUSGAUGE_ENUM(Objective, sft, dpo, orpo, kto)
 
-// `fused` is what torch.compile or Liger gives; `fused_loss` fuses only the cross entropy.
-enum class Kernels { eager, fused_loss, fused };
-constexpr auto names_of(Kernels) { return name_list("eager", "fused-loss", "fused"); }
+// `fused` is what torch.compile or Liger gives; `fused_loss` fuses only the cross entropy, and `fused_layers`
+// all but that.
+enum class Kernels { eager, fused_loss, fused_layers, fused };
+constexpr auto names_of(Kernels) { return name_list("eager", "fused-loss", "fused-layers", "fused"); }
 
 // `sdpa` is what a current PyTorch picks, which on Hopper is cuDNN's. Then come FlashAttention's versions.
 // `unfused` stores the scores.
@@ -146,6 +148,7 @@ struct Job {
   Recompute recompute = Recompute::off;
   DataType param_type = DataType::bf16;
   DataType reduce_type = DataType::bf16;
+  std::optional<DataType> load_type;  // of the weights, before FSDP or DeepSpeed casts them
   Optimizer optimizer = Optimizer::adamw;
   bool optimizer_in_backward = false;  // each gradient is applied and freed as soon as it is made
   Framework framework = Framework::torch;
@@ -213,7 +216,8 @@ void check_mesh(const Job& job);
 struct Setting {
   std::string name;
   std::string value;
-  std::string origin;  // "flag", "default" or "train.yml:12: lora_r"
+  std::string origin;   // "flag", "default" or "train.yml:12: lora_r"
+  bool applies = true;  // false: it was given, and has no effect on this job
 };
 
 // What `--strategy all` chooses because it was not given.

@@ -51,7 +51,7 @@ class ModulePricer : ModuleSizes {
   // checkpoints each chunk.
   ModuleWork output_head() const {
     ModuleWork work = linear();
-    if (logits_of(job_) == Logits::whole) return work;
+    if (logits_of(job_) != Logits::chunked) return work;
     if (job_.framework == Framework::trl) work.backward += work.forward;
     if (trained()) work.backward.gpu += k_.vectorised(inputs_ * outputs_, {6}).gpu * (loss_chunks() - 1);
     return work;
@@ -160,7 +160,8 @@ class ModulePricer : ModuleSizes {
   ModuleWork residual() const { return {k_.vectorised(size_, {6})}; }
 
   // Unfused, the logits go to fp32, and backward holds their log-softmax and two gradients of that size.
-  // accelerate's copy of the model's output in fp32 makes the end of forward higher still.
+  // accelerate's copy of the model's output in fp32 makes the end of forward higher still. It makes none
+  // under DeepSpeed.
   ModuleWork loss() const {
     if (logits_of(job_) == Logits::chunked) {
       ModuleWork work{k_.vectorised(size_, {4}), k_.vectorised(size_, {4}), 0,
@@ -171,9 +172,14 @@ class ModulePricer : ModuleSizes {
       }
       return work;
     }
-    if (fused_) return {k_.vectorised(size_, {2, 6, 8}), k_.vectorised(size_, {6}), 4 * size_, 2 * size_};
+    if (logits_of(job_) == Logits::narrow) {
+      constexpr double chunks = 8;  // torchtune's
+      return {k_.vectorised(size_, {2}), k_.vectorised(size_, {4}), 2 * size_, 2 * size_ / chunks};
+    }
+    if (fuses_loss(job_))
+      return {k_.vectorised(size_, {2, 6, 8}), k_.vectorised(size_, {6}), 4 * size_, 2 * size_};
     ModuleWork work{k_.general(size_, {6, 12}), k_.vectorised(size_, {4, 6}) + k_.general(size_, {16}),
-                    4 * size_, (uses_accelerate(job_) ? 10 : 8) * size_};
+                    4 * size_, (uses_accelerate(job_) && !job_.is_zero() ? 10 : 8) * size_};
     if (job_.model.capped_logits) {
       work.forward += k_.vectorised(size_, {4, 4, 4});
       work.backward += k_.vectorised(size_, {4, 6, 4});
