@@ -37,7 +37,8 @@ class Job:
     offload: str = ""
     lora_rank: int = 0
     dora: bool = False
-    train: str = ""
+    train_embedding: str = ""
+    train_head: str = ""
     train_layers: int = 0
     objective: str = ""
     optimizer_in_backward: bool = False
@@ -54,7 +55,7 @@ JOBS = [
     Job(offload="parameters", lora_rank=16, micro_batch=1, seq_len=2048, grad_accum=4),
     Job(offload="activations", micro_batch=1, seq_len=16384),
     Job(lora_rank=16, dora=True),
-    Job(lora_rank=16, train="embedding,head"),
+    Job(lora_rank=16, train_embedding="on", train_head="on"),
     Job(train_layers=2),
     Job(objective="dpo", micro_batch=1),
     Job(objective="dpo", lora_rank=16),
@@ -106,7 +107,7 @@ def build(job: Job) -> Any:
         model.requires_grad_(False)
         layers[-job.train_layers :].requires_grad_(True)
     if job.lora_rank:
-        saved = ["embed_tokens", "lm_head"] if job.train else None
+        saved = ["embed_tokens"] * bool(job.train_embedding) + ["lm_head"] * bool(job.train_head)
         lora = peft.LoraConfig(r=job.lora_rank, target_modules="all-linear", use_dora=job.dora, modules_to_save=saved)
         model = peft.get_peft_model(model, lora, autocast_adapter_dtype=not job.offload)
     for layer in layers if job.offload == "activations" else []:

@@ -46,6 +46,7 @@ FRAMEWORKS = {
     "nanotron": "megatron",
     "TorchTitan": "torchtitan",
     "torchtitan": "torchtitan",
+    "torchtune": "torchtune",
     "TRL": "trl",
     "LLaMA-Factory": "llama-factory",
     "fms-hf-tuning": "transformers",
@@ -114,13 +115,11 @@ def system_of(source: str, run: Run) -> dict[str, Any]:
 
 
 def flags_of(source: str, run: Run) -> dict[str, object]:
-    if "in backward" in run["optimizer"]:
-        raise NotExpressed("the optimizer runs during backward")
     if run["checkpointing"].startswith("partial"):
         raise NotExpressed("only chosen modules are recomputed")
     framework = FRAMEWORKS.get(run["framework"].split()[0], "torch")
     columns = ["gpus", "tp", "cp", "cp_kind", "ep", "pp", "virtual_stages", "micro_batch", "grad_accum", "seq_len"]
-    columns += ["optimizer", "attention", "lora_rank"]
+    columns += ["attention", "lora_rank"]
     flags: dict[str, object] = {column.replace("_", "-"): run[column] for column in columns}
     flags |= {
         "framework": framework,
@@ -130,6 +129,8 @@ def flags_of(source: str, run: Run) -> dict[str, object]:
         "reduce-dtype": run["grad_dtype"],
         "param-dtype": "fp16" if run["precision"] == "fp16" else "",
         "gemm-dtype": next((kind for kind in ("fp8", "fp4") if kind in run["precision"]), ""),
+        "optimizer-in-backward": "in backward" in run["optimizer"],
+        "optimizer": run["optimizer"].split(",")[0].split(" ")[0],
         "qlora": bool(run["qlora"]),
         "lora-targets": ",".join(run["lora_targets"].split()),
         "lora-dropout": float(run["lora_dropout"] or 0) > 0,

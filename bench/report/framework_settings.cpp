@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "model/training/conventions.hpp"
+#include "model/training/pipeline.hpp"
 #include "report/predict_report.hpp"
 
 namespace busgauge::report {
@@ -39,6 +40,18 @@ int zero_stage(const Job& job) {
 
 bool has_fsdp(const Job& job) { return job.is_fsdp() && (job.data_ranks() > 1 || job.offload.parameters); }
 
+// E is the embedding, t a layer and L the loss. Bars divide the stages.
+std::string megatron_layout(const Job& job) {
+  const std::string blocks = 'E' + std::string(job.model.layers.size(), 't') + 'L';
+  std::vector<std::string> stages;
+  std::size_t first = 0;
+  for (const std::size_t end : model::split_into_chunks(job)) {
+    stages.push_back(blocks.substr(first, end - first));
+    first = end;
+  }
+  return fmt::format("{}", fmt::join(stages, "|"));
+}
+
 std::string megatron_arguments(const Job& job) {
   const bool ulysses = model::context_kind_of(job) == model::ContextKind::ulysses;
   const bool uneven =
@@ -51,8 +64,9 @@ std::string megatron_arguments(const Job& job) {
       job.expert > 1,
       "--expert-model-parallel-size {} --expert-tensor-parallel-size 1 --moe-token-dispatcher-type alltoall",
       job.expert);
-  lines.add(job.virtual_stages > 1, "--num-virtual-stages-per-pipeline-rank {}", job.virtual_stages);
-  lines.add(uneven, "--account-for-embedding-in-pipeline-split --account-for-loss-in-pipeline-split");
+  lines.add(job.virtual_stages > 1 && !uneven, "--num-virtual-stages-per-pipeline-rank {}",
+            job.virtual_stages);
+  lines.add(uneven, "--pipeline-model-parallel-layout '{}'", megatron_layout(job));
   lines.add(job.context > 1, "--cp-comm-type {}", ulysses ? "a2a" : "p2p");
   lines.add(model::is_sequence_parallel(job), "--sequence-parallel{}",
             job.tensor_overlap ? " --tp-comm-overlap" : "");
@@ -136,6 +150,7 @@ std::string trainer_settings(const Job& job) {
   lines.add(job.framework != Framework::transformers, "{}: {}", factory ? "cutoff_len" : "max_length",
             job.seq_len);
   lines.add(!factory, "gradient_checkpointing: {}", checkpointed);
+  lines.add(job.framework == Framework::trl && job.offload.activations, "activation_offloading: true");
   lines.add(factory, "disable_gradient_checkpointing: {}", !checkpointed);
   lines.add(factory && job.is_zero(), "deepspeed: {}",
             job.strategy == Strategy::zero1

@@ -55,7 +55,8 @@ class LimitWords {
   void add_table(Document& document) const {
     static constexpr auto first_titles =
         name_list("Largest model", "Longest context", "Fewest GPUs", "Slowest NIC", "Jobs at once");
-    const std::string spare = fmt::format("With {} of memory to spare", share_text(1 - analysis::tight_fit));
+    const std::string spare =
+        fmt::format("With {} of memory to spare", share_text(1 - analysis::tight_fit_share));
     Table table{{{"Quote", Align::left},
                  {"Job", Align::left, true},
                  {unknown_ == Unknown::jobs ? "GPUs per job" : "GPUs"},

@@ -185,6 +185,9 @@ TEST(HostVerdicts, AHarmlessDipHidesNoCollapse) {
 
 TEST(HostVerdicts, EveryHostWithALostLinkFailsThoughTheFileRecordsNoFault) {
   busgauge::Run run = run_of_hgx_hosts(40);
+  for (Node& node : run.topology.nodes) {
+    for (Gpu& gpu : node.gpus) gpu.nvlinks = 18;
+  }
   for (std::size_t i = 0; i < 20; ++i) run.topology.nodes[i].gpus[i % 8].nvlinks = 1;
   EXPECT_EQ(std::ranges::count(host_verdicts(conclusion_on(run)), Verdict::fail), 20);
 }

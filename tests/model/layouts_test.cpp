@@ -250,7 +250,7 @@ TEST(LayoutSearch, FindsWhatTryingEveryLayoutFinds) {
     job.micro_batch = 1 << (variant / 108);
     if (job.tensor * job.pipeline * job.context > job.gpus || !model::framework_offers(job)) continue;
     const model::Prediction tried = model::predict_step(request.completed(job), cluster);
-    if (tried.filled <= analysis::tight_fit) best = std::max(best, tried.times->tokens_per_s);
+    if (tried.filled <= analysis::tight_fit_share) best = std::max(best, tried.times->tokens_per_s);
   }
   EXPECT_EQ(found.fits, true);
   EXPECT_GT(found.times->tokens_per_s / best, 0.97);  // it gives up that much for a simpler layout

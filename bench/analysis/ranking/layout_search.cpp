@@ -181,7 +181,7 @@ class LayoutSearch {
       for (auto size = sizes.begin(); size != sizes.end();) {
         job.micro_batch = *size;
         const bool leanest = mode == modes.front() && *size == sizes.back();
-        const bool too_large = !add_candidate(job, leanest ? 1 : tight_fit);
+        const bool too_large = !add_candidate(job, leanest ? 1 : tight_fit_share);
         size = too_large ? sizes.erase(size) : size + 1;
         if (!too_large && job.pipeline == 1) break;
       }

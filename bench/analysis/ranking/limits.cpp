@@ -166,7 +166,7 @@ class GpuCountSearch {
 
   bool will_do(int gpus, bool safely) {
     const std::optional<RankedJob>& job = job_on(gpus);
-    if (!job || job->speed() == 0 || (safely && job->prediction.filled > tight_fit)) return false;
+    if (!job || job->speed() == 0 || (safely && job->prediction.filled > tight_fit_share)) return false;
     const model::StepTimes& times = job->prediction.times.value();
     return !terms_.deadline ||
            job->run_length(terms_.tokens).value() * (safely ? times.high / times.step : 1) <=
@@ -297,7 +297,7 @@ class LimitSolver {
       Limit& limit =
           add_limit(asked, last < 0 ? std::nullopt : std::optional(value_at(last)), std::move(best));
       limit.flags = flags_between(asked, way);
-      const int roomy = last_within(last + 1, tight_fit);
+      const int roomy = last_within(last + 1, tight_fit_share);
       if (roomy < 0) continue;
       limit.safe_value = value_at(roomy);
       if (of_models) limit.safe_model = model_at(roomy).name;

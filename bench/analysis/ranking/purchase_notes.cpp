@@ -56,7 +56,7 @@ void note_best_job(std::vector<Finding>& findings, const RankedJob& best) {
   const model::Prediction& prediction = best.prediction;
   const std::string& model = prediction.job.model.name;
   const Subject system = Subject::of_system(prediction.system);
-  if (const double filled = prediction.filled; filled > tight_fit && filled <= 1) {
+  if (const double filled = prediction.filled; filled > tight_fit_share && filled <= 1) {
     note_once(findings,
               {Code::tight_fit, Severity::warning, system, {{"model", model}, {"filled", Share{filled}}}});
   }

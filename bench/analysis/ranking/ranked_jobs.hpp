@@ -17,7 +17,7 @@
 namespace busgauge::analysis {
 
 // From this share of a GPU's memory on, the model's error may decide whether a job fits.
-inline constexpr double tight_fit = 0.92;
+inline constexpr double tight_fit_share = 0.92;
 inline constexpr int most_job_gpus = 1 << 20;
 // As they are sold.
 inline constexpr auto nic_rates_gbps = std::to_array<double>({1, 10, 25, 50, 100, 200, 400, 800});

@@ -135,7 +135,7 @@ class Recommender {
     if (!choice.pick) return;
     const std::optional<Doubt> close_call = find_margin(*choice.pick);
     std::optional<Doubt>& doubt = comparison_.doubt;
-    if (job_of(*choice.pick).prediction.filled > tight_fit)
+    if (job_of(*choice.pick).prediction.filled > tight_fit_share)
       doubt = Doubt{Doubt::Kind::tight_fit, pick_if(*choice.pick, 0), *choice.pick};
     if (close_call) doubt = close_call;
     if (!doubt) doubt = doubt_from_settings();

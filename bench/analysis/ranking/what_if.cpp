@@ -93,7 +93,7 @@ class SpeedAdvice {
     const std::optional<RankedJob> after = best_job_on(*ranked_.cluster, changed);
     if (!after || after->speed() < speed * least_speedup_shown ||
         !model::framework_offers(after->prediction.job) ||
-        after->prediction.filled > std::max(tight_fit, ranked_.prediction.filled))
+        after->prediction.filled > std::max(tight_fit_share, ranked_.prediction.filled))
       return std::nullopt;
     return evaluated(flags_between(pinned_, changed), ranked_, *after,
                      changes_to_training(pinned_.common, after->prediction.job, true));
