@@ -56,7 +56,7 @@ JOBS = [
     Job(offload="activations", micro_batch=1, seq_len=16384),
     Job(lora_rank=16, dora=True),
     Job(lora_rank=16, train_embedding="on", train_head="on"),
-    Job(train_layers=2),
+    Job(train_layers=2, train_embedding="off", train_head="off"),
     Job(objective="dpo", micro_batch=1),
     Job(objective="dpo", lora_rank=16),
     Job(optimizer_in_backward=True),

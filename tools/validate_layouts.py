@@ -130,8 +130,9 @@ def flags_of(source: str, run: Run) -> dict[str, object]:
         "param-dtype": "fp16" if run["precision"] == "fp16" else "",
         "gemm-dtype": next((kind for kind in ("fp8", "fp4") if kind in run["precision"]), ""),
         "optimizer-in-backward": "in backward" in run["optimizer"],
-        "optimizer": run["optimizer"].split(",")[0].split(" ")[0],
+        "optimizer": "adamw-8bit" if "8-bit" in run["optimizer"] else run["optimizer"].removesuffix(" in backward"),
         "qlora": bool(run["qlora"]),
+        "quantize-experts": "on" if run["qlora"] else "",  # as transformers 4 did
         "lora-targets": ",".join(run["lora_targets"].split()),
         "lora-dropout": float(run["lora_dropout"] or 0) > 0,
         "offload": ",".join(OFFLOADED.get(part, part) for part in run["offload"].split()),
