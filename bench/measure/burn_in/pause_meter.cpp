@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 #include <pthread.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include <ctime>
@@ -29,7 +30,7 @@ bool PauseMeter::Task::is_held() {
 }
 
 PauseMeter::PauseMeter() {
-  if (Task own{fmt::format("/proc/self/task/{}/stat", ::gettid())};
+  if (Task own{fmt::format("/proc/self/task/{}/stat", ::syscall(SYS_gettid))};
       ::pthread_getcpuclockid(::pthread_self(), &own.cpu_clock) == 0)
     tasks_.push_back(own);
   for (const runtime::ChildProcess& child : runtime::child_processes()) {
