@@ -25,8 +25,11 @@ struct Option {
   std::string help;
   Arity arity = Arity::one;
   bool required = false;
-  std::string group = "Options";  // its heading in the help
+  std::string group = "Options";  // its heading in the help; empty: it is not listed
 };
+
+// The same options, listed under this heading in the help unless they have one of their own.
+std::vector<Option> under_heading(const std::string& heading, std::vector<Option> options);
 
 // What the user typed, by Option::name.
 class Arguments {
@@ -37,6 +40,7 @@ class Arguments {
   bool has(std::string_view name) const { return values_.contains(name); }
   std::optional<std::string> one(std::string_view name) const;
   std::vector<std::string> many(std::string_view name) const;
+  void set(const std::string& name, const std::string& value) { values_[name] = {value}; }
 
   // Writes the report to standard output, as --format asks. `status` is what the command will exit with.
   void print(const report::Report& report, ExitStatus status = ExitStatus::fine) const;
