@@ -74,6 +74,7 @@ ExitStatus run_doctor(const Arguments& arguments) {
               so_far.of(stage).state == analysis::StageState::not_reached)
             print_message(fmt::format("busgauge: running the stage '{}'", stage));
         });
+    if (launch.process == 0) name_pip_nccl(request.devices, diagnosis.backend);
     partial.close(diagnosis, launch.process == 0);
     return analysis::conclude(diagnosis).exit_status();
   } catch (const InputError& error) {

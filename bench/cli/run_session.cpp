@@ -44,14 +44,6 @@ void create_result_file(measure::Recorder& recorder, runtime::ControlGroup& cont
   recorder.set_path(path);
 }
 
-// It is not the NCCL that nccl-tests would load in the same shell.
-void name_pip_nccl(const Run& run) {
-  if (!run.versions.contains("nccl_from")) return;
-  print_message(fmt::format("busgauge: measuring {}'s NCCL {}, {}; --nccl chooses another",
-                            run.versions.at("nccl_from"), run.versions.at("nccl"),
-                            measure::find_pip_nccl()->library.string()));
-}
-
 // The driver takes seconds to clear up a dead worker, and only then does its own rank learn of the death.
 // Its peers see their connections close at once, so they hold back, or they would be the only ones named.
 [[noreturn]] void end_job(runtime::Session& session, const measure::RankFailure& failure) {
@@ -87,7 +79,7 @@ class RunSeries {
       device_set_->on_failure([&](const measure::RankFailure& failure) { end_job(session, failure); });
       measure::RunContext context{session, *device_set_, recorders_[i], progress, report::wording_of};
       measure::prepare_run(context, request_.plan, options_[i]);
-      if (i == 0 && launch_.process == 0) name_pip_nccl(context.recorder.run());
+      if (i == 0 && launch_.process == 0) name_pip_nccl(options_[i], device_set_->backend());
       create_result_file(context.recorder, session.control());
       measure(context, request_.plan);
       device_set_->dismiss();
@@ -198,6 +190,13 @@ measure::DeviceOptions read_device_options(const Arguments& arguments) {
     }
   }
   return options;
+}
+
+void name_pip_nccl(const measure::DeviceOptions& options, Backend backend) {
+  if (backend != Backend::nccl || !options.nccl_library.empty() || !measure::find_pip_nccl()) return;
+  const measure::PipNccl& nccl = *measure::find_pip_nccl();
+  print_message(fmt::format("busgauge: measuring {}'s NCCL, {}; --nccl chooses another", nccl.owner(),
+                            nccl.library.string()));
 }
 
 Seconds read_timeout(const Arguments& arguments, Seconds usual) {

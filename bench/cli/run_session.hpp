@@ -46,6 +46,8 @@ inline constexpr Seconds longest_timeout{1e6};
 std::vector<Option> device_flags();
 
 measure::DeviceOptions read_device_options(const Arguments& arguments);
+// Says so if the NCCL is that of pip's environment, which nccl-tests would not load in the same shell.
+void name_pip_nccl(const measure::DeviceOptions& options, Backend backend);
 Seconds read_timeout(const Arguments& arguments, Seconds usual = Seconds(60));
 
 }  // namespace busgauge::cli

@@ -92,7 +92,7 @@ TEST(InstalledByPip, MeasuresTheNcclThatPyTorchWouldLoad) {
     ASSERT_EQ(outcome.status, 0) << outcome;
     EXPECT_EQ(scratch.read("given"), library);
     EXPECT_EQ(outcome.json().at("versions").value("nccl_from", ""), owner);
-    EXPECT_EQ(contains(outcome.err, "measuring " + owner + "'s NCCL 2.28.9"), !owner.empty()) << outcome;
+    EXPECT_EQ(contains(outcome.err, "measuring " + owner + "'s NCCL"), !owner.empty()) << outcome;
   }
 }
 

@@ -10,6 +10,8 @@ namespace busgauge::measure {
 struct PipNccl {
   std::filesystem::path library;
   bool of_pytorch = false;  // else NVIDIA's package was installed for its own sake
+
+  const char* owner() const { return of_pytorch ? "PyTorch" : "pip"; }
 };
 
 // Empty unless pip installed this program, in an environment that has NVIDIA's NCCL package. Also empty if an

@@ -174,7 +174,7 @@ void Worker::open(int gpu, const SharingSettings& sharing) {
 
 DeviceInfo Worker::describe() {
   DeviceInfo device = call(WorkerCall::describe);
-  if (pip_nccl_) device.versions["nccl_from"] = pip_nccl_->of_pytorch ? "PyTorch" : "pip";
+  if (pip_nccl_) device.versions["nccl_from"] = pip_nccl_->owner();
   return device;
 }
 
