@@ -195,7 +195,10 @@ Json predict_json(const PredictAnswer& answer) {
   json["limits"] =
       mapped(purchase.limits, [&](const analysis::Limit& each) { return limit_json(answer, each); });
   for (const model::Setting& setting : answer.request.settings) {
-    json["job"].push_back({{"setting", setting.name}, {"value", setting.value}, {"origin", setting.origin}});
+    json["job"].push_back({{"setting", setting.name},
+                           {"value", setting.value},
+                           {"origin", setting.origin},
+                           {"applies", setting.applies}});
   }
   for (const model::ClusterModel& cluster : answer.clusters) {
     json["systems"].push_back(

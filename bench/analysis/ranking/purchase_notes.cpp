@@ -96,10 +96,13 @@ void note_model(std::vector<Finding>& findings, const model::Job& job) {
     note_once(findings,
               {Code::sequence_too_long, Severity::warning, subject, {{"positions", model.positions}}});
   }
-  if (job.lora.frozen_bits == 4 && model.experts.count > 0) {
+  if (job.lora.frozen_bits == 4 && model.experts.count > 0 && job.lora.quantized_experts &&
+      !model::uses_accelerate(job)) {
     note_once(findings, {Code::experts_in_4_bits, Severity::warning, subject});
   }
 }
+
+}  // namespace
 
 void note_cluster(std::vector<Finding>& findings, const RankedJob& ranked,
                   const model::ClusterModel& as_given) {
@@ -116,8 +119,6 @@ void note_cluster(std::vector<Finding>& findings, const RankedJob& ranked,
   if (cluster.gpu()) return;
   note_once(findings, {Code::gpu_unknown, Severity::note, system, {{"untimed", !ranked.prediction.times}}});
 }
-
-}  // namespace
 
 void add_purchase_notes(Purchase& purchase, const model::JobRequest& request,
                         const std::vector<model::ClusterModel>& clusters) {
