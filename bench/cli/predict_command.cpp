@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <functional>
 #include <optional>
 #include <string>
 #include <utility>
@@ -30,8 +31,7 @@ std::vector<Option> buyer_options() {
        "keeps --scaling; jobs: one job on all GPUs against several side by side"},
       {"--scaling", "PERCENT",
        "What --solve nic must keep of the speed with NICs that are no limit (default: 90)"}};
-  for (Option& option : options) option.group = "Money and limits";
-  return options;
+  return under_heading("Money and limits", std::move(options));
 }
 
 std::optional<formats::YamlValue> flag_as_quoted(const Arguments& arguments, const char* flag) {
@@ -84,6 +84,15 @@ std::optional<analysis::Goal> read_goal(const Arguments& arguments) {
   return goal;
 }
 
+model::Job job_with_flags(Arguments arguments, const std::vector<std::string>& flags) {
+  arguments.set("--model", "gpt2");  // the job's own may have to be fetched, and is not needed
+  for (std::size_t i = 0; i < flags.size(); ++i) {
+    const bool has_value = i + 1 < flags.size() && !flags[i + 1].starts_with("--");
+    if (flags[i].starts_with("--")) arguments.set(flags[i], has_value ? flags[i + 1] : "");
+  }
+  return read_job_request(arguments).common;
+}
+
 ExitStatus run_predict(Arguments arguments) {
   if (arguments.has("--profile")) {
     for (const Option& option : buyer_options()) {
@@ -110,13 +119,15 @@ ExitStatus run_predict(Arguments arguments) {
     if (answer.goal && setting.name == name_of(answer.goal->unknown))
       setting = {setting.name, "the limit", "solved for"};
   }
+  const analysis::ReadJob read_job = std::bind_front(job_with_flags, arguments);
+  if (answer.goal) answer.goal->read_job = read_job;
   const std::vector<int>& gpus = answer.request.gpus;
   report::HostAliases aliases = arguments.host_aliases();
   answer.clusters = load_systems(arguments.many("--system"), aliases,
                                  gpus.empty() ? std::nullopt : std::optional(std::ranges::max(gpus)));
   answer.purchase = answer.goal
                         ? analysis::solve_for_purchase(*answer.goal, answer.request, answer.clusters, terms)
-                        : analysis::rank_for_purchase(answer.request, answer.clusters, terms);
+                        : analysis::rank_for_purchase(answer.request, answer.clusters, terms, read_job);
   aliases.hide(answer.request.settings);
   arguments.print(report::predict_report(answer));
   return ExitStatus::fine;
@@ -131,10 +142,7 @@ Command describe_predict() {
        Arity::flag},
       {"--trace", "", "List the step's collectives in issue order", Arity::flag}};
   append(options, buyer_options());
-  for (Option& option : job_options()) {
-    if (option.group == Option().group) option.group = "The job";
-    options.push_back(std::move(option));
-  }
+  append(options, under_heading("The job", job_options()));
   return {"predict", "Price a training step, and rank systems and strategies for it", options, run_predict};
 }
 

@@ -145,8 +145,9 @@ class LimitWords {
     if (unknown_ == Unknown::model && answer_.request.models.size() == 1)
       text += " A size stands for a dense model with Llama's shape.";
     if (has_flag("--lora-rank")) text += " With --lora-rank, only adapters are trained.";
-    if (has_flag("--optimizer") || has_flag("--qlora") || has_flag("--frozen-dtype"))
-      text += " An 8-bit optimizer and 4-bit weights lower the precision.";
+    if (has_flag("--optimizer")) text += " The optimizer's state is less exact in 8 bits.";
+    if (has_flag("--qlora") || has_flag("--frozen-dtype"))
+      text += " Frozen weights are less exact in 4 bits.";
     if (has_flag("--strategy")) text += " Another strategy may keep its weights in another precision.";
     if (unknown_ == Unknown::nic) {
       text +=
@@ -182,8 +183,8 @@ class LimitWords {
   }
 
   std::string on_gpus(const Limit& limit) const {
-    const std::optional<Seconds>& deadline = purchase_.terms.deadline;
-    const std::string goal = deadline ? "finish in " + run_length_text(*deadline) : "hold it";
+    const bool deadline = purchase_.terms.deadline.has_value();
+    const std::string goal = deadline ? "meet the deadline" : "hold it";
     if (!limit.value)
       return fmt::format("no number of GPUs that was tried lets {} {}", system_name(limit), goal);
     const std::string text = fmt::format("{} needs {} to {}", system_name(limit),

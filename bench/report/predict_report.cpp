@@ -25,6 +25,7 @@ std::string memory_lacking(const analysis::RankedJob& ranked) {
 
 std::vector<QuoteRow> quote_rows(const PredictAnswer& answer) {
   const analysis::Purchase& purchase = answer.purchase;
+  const bool has_room = purchase.comparisons.size() == 1 && purchase.comparisons.front().offers.size() <= 2;
   std::vector<QuoteRow> rows;
   for (const analysis::QuoteComparison& comparison : purchase.comparisons) {
     for (const analysis::Offer& offer : comparison.offers) {
@@ -32,23 +33,22 @@ std::vector<QuoteRow> quote_rows(const PredictAnswer& answer) {
       const model::Prediction& prediction = ranked.prediction;
       const model::Job& job = prediction.job;
       const bool on_all = answer.request.gpus.size() < 2 && job.gpus == answer.clusters[ranked.system].gpus();
-      rows.push_back(
-          {.job = question_text(job, answer.request),
-           .name = prediction.system,
-           .layout = (on_all ? "" : counted(job.gpus, "GPU") + ", ") +
-                     (purchase.comparisons.size() > 1 ? mesh_text(job) : layout_text(job, answer.request)),
-           .cluster = ranked.cluster.get(),
-           .times = prediction.times,
-           .communication = prediction.communication,
-           .link = prediction.limited_by,
-           .basis = prediction.basis,
-           .compute_basis = job.compute ? Basis::measured : Basis::modelled,
-           .unvalidated = prediction.unvalidated,
-           .lacks = memory_lacking(ranked),
-           .run = ranked.run_length(purchase.terms.tokens),
-           .break_even_hours = offer.break_even_hours,
-           .late = offer.late,
-           .over_budget = offer.over_budget});
+      rows.push_back({.job = question_text(job, answer.request),
+                      .name = prediction.system,
+                      .layout = (on_all ? "" : counted(job.gpus, "GPU") + ", ") +
+                                (has_room ? layout_text(job, answer.request) : mesh_text(job)),
+                      .cluster = ranked.cluster.get(),
+                      .times = prediction.times,
+                      .communication = prediction.communication,
+                      .link = prediction.limited_by,
+                      .basis = prediction.basis,
+                      .compute_basis = job.compute ? Basis::measured : Basis::modelled,
+                      .unvalidated = prediction.unvalidated,
+                      .lacks = memory_lacking(ranked),
+                      .run = ranked.run_length(purchase.terms.tokens),
+                      .break_even_hours = offer.break_even_hours,
+                      .late = offer.late,
+                      .over_budget = offer.over_budget});
     }
   }
   return rows;
@@ -123,18 +123,16 @@ Document predict_document(const PredictAnswer& answer) {
   const analysis::Purchase& purchase = answer.purchase;
   Document document{answer.goal ? "Limits, predicted" : "Training step, predicted",
                     answer.goal ? limits_verdict(answer) : predict_verdict(answer)};
-  if (answer.goal) {
-    add_limits(document, answer);
-  } else {
-    add_quote_table(document, quote_rows(answer), purchase.terms);
-  }
   std::vector<Finding> first;
   std::vector<Finding> later;
   for (const Finding& finding : purchase.findings)
     (belongs_on_first_screen(finding, answer) ? first : later).push_back(finding);
   std::ranges::stable_sort(first, {}, &Finding::severity);
-  if (!first.empty()) document.add(FindingList{worded(first)});
-  if (!answer.goal) {
+  if (answer.goal) {
+    add_limits(document, answer);
+    if (!first.empty()) document.add(FindingList{worded(first)});
+  } else {
+    add_quote_table(document, quote_rows(answer), purchase.terms, first);
     add_chief_advice(document, answer);
     if (answer.details || (answer.request.searched && purchase.comparisons.size() == 1))
       add_framework_settings(document, answer);

@@ -52,7 +52,7 @@ class RecommendationWords {
   std::string name_at(std::size_t offer) const {
     const model::Prediction& prediction = job_of(offer).prediction;
     return answer_.request.gpus.size() > 1
-               ? fmt::format("{} of {}", counted(prediction.job.gpus, "GPU"), prediction.system)
+               ? fmt::format("{} with {}", prediction.system, counted(prediction.job.gpus, "GPU"))
                : prediction.system;
   }
 
@@ -182,16 +182,14 @@ class RecommendationWords {
 
   std::string doubt() const {
     if (!comparison_.doubt) {
-      return comparison_.margin ? fmt::format(
-                                      " No assumption that was tried changes that: it would have to be "
-                                      "{:.1f} times slower than predicted.",
-                                      *comparison_.margin)
-                                : "";
+      if (!comparison_.margin) return "";
+      return fmt::format(" That changes if {} is {:.1f} times slower than predicted.",
+                         name_at(choice_.pick.value()), *comparison_.margin);
     }
     const Doubt& found = *comparison_.doubt;
     const std::string instead = found.instead ? name_at(*found.instead) : "";
     switch (found.kind) {
-      case Doubt::Kind::tight_fit:
+      case Doubt::Kind::memory:
         return fmt::format(" That rests on a tight fit, at {} of each GPU's memory{}.",
                            share_text(job_of(found.changed).prediction.filled),
                            found.instead ? "; if it fails, take " + instead : "");

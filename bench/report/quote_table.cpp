@@ -121,7 +121,7 @@ BarChart quote_chart(std::span<const QuoteRow> rows) {
       continue;
     const model::StepTimes& times = *row.times;
     chart.bars.push_back({row.job.empty() ? row.name : fmt::format("{}, {}", row.name, row.job),
-                          times.tokens_per_s, times.tokens_per_s_at(times.high),
+                          to_digits(times.tokens_per_s, 3), times.tokens_per_s_at(times.high),
                           times.tokens_per_s_at(times.low),
                           row.late || row.over_budget ? Tone::doubtful : Tone::neutral});
   }
@@ -135,7 +135,8 @@ Bottleneck bottleneck_of(const model::StepTimes& times) {
   return static_cast<Bottleneck>(std::ranges::max_element(losses) - losses.begin());
 }
 
-void add_quote_table(Document& document, std::span<const QuoteRow> rows, const analysis::Terms& terms) {
+void add_quote_table(Document& document, std::span<const QuoteRow> rows, const analysis::Terms& terms,
+                     std::span<const Finding> notes) {
   std::string currency;
   for (const QuoteRow& row : rows) {
     if (currency.empty() && row.cluster != nullptr) currency = analysis::currency_of(*row.cluster);
@@ -165,6 +166,7 @@ void add_quote_table(Document& document, std::span<const QuoteRow> rows, const a
   }
   document.add(std::move(table));
   if (const std::string caption = quote_caption(rows); !caption.empty()) document.add(Paragraph{caption});
+  if (!notes.empty()) document.add(FindingList{worded(notes)});
   if (BarChart chart = quote_chart(rows); chart.bars.size() > 1) document.add(std::move(chart));
 }
 

@@ -32,8 +32,9 @@ struct QuoteRow {
   bool over_budget = false;
 };
 
-// Adds the table, a caption that says what is modelled or unvalidated, and a chart.
-void add_quote_table(Document& document, std::span<const QuoteRow> rows, const analysis::Terms& terms = {});
+// Adds the table, a caption that says what is modelled or unvalidated, the notes and a chart.
+void add_quote_table(Document& document, std::span<const QuoteRow> rows, const analysis::Terms& terms = {},
+                     std::span<const Finding> notes = {});
 
 // What takes most of a step from the GPU's arithmetic; `compute` if nothing takes a tenth.
 BUSGAUGE_ENUM(Bottleneck, compute, communication, pipeline, offload, launches)

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "analysis/ranking/limits.hpp"
 #include "analysis/ranking/purchase.hpp"
 #include "formats/system_file.hpp"
 #include "formats/training/load_model.hpp"
@@ -51,14 +52,18 @@ void predict_llama_405b_on_every_axis(benchmark::State& state) {
 BENCHMARK(predict_llama_405b_on_every_axis)->Unit(benchmark::kMicrosecond);
 
 // What --strategy all does, with nothing given but the sequence length and the global batch.
+model::JobRequest open_request(const char* name, int gpus, model::Framework framework) {
+  const auto strategies = all_values<model::Strategy>();
+  return {.common = {.seq_len = 8192, .framework = framework},
+          .models = {formats::load_model(name)},
+          .strategies = {strategies.begin(), strategies.end()},
+          .searched = model::Searched{true, true, true, true, true, true, true},
+          .global_batch = std::max(128, 2 * gpus)};
+}
+
 void search_every_layout(benchmark::State& state, const char* name, int gpus, model::Framework framework) {
   const std::vector clusters{h100_cluster_of(gpus)};
-  const auto strategies = all_values<model::Strategy>();
-  const model::JobRequest request{.common = {.seq_len = 8192, .framework = framework},
-                                  .models = {formats::load_model(name)},
-                                  .strategies = {strategies.begin(), strategies.end()},
-                                  .searched = model::Searched{true, true, true, true, true, true, true},
-                                  .global_batch = std::max(128, 2 * gpus)};
+  const model::JobRequest request = open_request(name, gpus, framework);
   while (state.KeepRunning()) benchmark::DoNotOptimize(analysis::rank_for_purchase(request, clusters));
 }
 BENCHMARK_CAPTURE(search_every_layout, llama_8b_on_8, "llama-3.1-8b", 8, model::Framework::torch)
@@ -70,6 +75,23 @@ BENCHMARK_CAPTURE(search_every_layout, llama_405b_on_1024, "llama-3.1-405b", 102
 BENCHMARK_CAPTURE(search_every_layout, llama_405b_on_1024_megatron, "llama-3.1-405b", 1024,
                   model::Framework::megatron)
     ->Unit(benchmark::kMillisecond);
+// It does not fit, so each way to save memory is tried.
+BENCHMARK_CAPTURE(search_every_layout, llama_405b_on_16, "llama-3.1-405b", 16, model::Framework::torch)
+    ->Unit(benchmark::kMillisecond);
+
+void solve_on_1024_gpus(benchmark::State& state, analysis::Unknown unknown) {
+  const std::vector clusters{h100_cluster_of(1024)};
+  const model::JobRequest request = open_request("llama-3.1-405b", 1024, model::Framework::megatron);
+  const analysis::Goal goal{.unknown = unknown, .model_of_size = formats::load_model};
+  const analysis::Terms terms{.tokens = 1e12, .deadline = std::chrono::days(90)};
+  while (state.KeepRunning())
+    benchmark::DoNotOptimize(analysis::solve_for_purchase(goal, request, clusters, terms));
+}
+BENCHMARK_CAPTURE(solve_on_1024_gpus, model, analysis::Unknown::model)->Unit(benchmark::kMillisecond);
+BENCHMARK_CAPTURE(solve_on_1024_gpus, seq_len, analysis::Unknown::seq_len)->Unit(benchmark::kMillisecond);
+BENCHMARK_CAPTURE(solve_on_1024_gpus, gpus, analysis::Unknown::gpus)->Unit(benchmark::kMillisecond);
+BENCHMARK_CAPTURE(solve_on_1024_gpus, nic, analysis::Unknown::nic)->Unit(benchmark::kMillisecond);
+BENCHMARK_CAPTURE(solve_on_1024_gpus, jobs, analysis::Unknown::jobs)->Unit(benchmark::kMillisecond);
 
 }  // namespace
 }  // namespace busgauge

@@ -170,6 +170,8 @@ TEST(BuyerAdvice, HoldsWhenItIsGivenBack) {
       {"--system l40s-x4 --model 1B --strategy zero1 --framework megatron --global-batch 8",
        "--global-batch 32"},
       {"--system l40s-x4 --model 1B --strategy ddp --framework torchtitan", "--grad-accum 4"},
+      {"--system l40s-x4 --model gpt-oss-20b --framework axolotl --strategy ddp --checkpointing",
+       "--strategy fsdp2"},
       {"--system l40s-x4 --model 3B --framework llama-factory", "--kernels fused"},
       {"--system hgx-h100 --model 70B --strategy fsdp2 --framework megatron --checkpointing", "GPUs"}};
   for (const auto& [job, expected] : cases) {

@@ -9,6 +9,7 @@
 #include <tuple>
 #include <utility>
 
+#include "core/error.hpp"
 #include "model/training/conventions.hpp"
 
 namespace busgauge::analysis {
@@ -68,7 +69,8 @@ void shard_states(JobRequest& request) {
 // Megatron's layers are fused already, and its loss holds all logits.
 void fuse_kernels(model::Job& job, model::Kernels kernels) {
   if (model::is_megatron(job)) return;
-  job.kernels = std::max(job.kernels, kernels);
+  job.kernels =
+      job.kernels == model::Kernels::eager || job.kernels == kernels ? kernels : model::Kernels::fused;
   if (job.logits) job.logits = model::Logits::chunked;
 }
 
@@ -134,8 +136,6 @@ auto precision_of(const model::Job& job) {
                     reduces_apart ? static_cast<int>(element_bytes(job.reduce_type)) : trained);
 }
 
-}  // namespace
-
 void save_memory(JobRequest& request, MemorySaver saver) {
   model::Job& job = request.common;
   const model::Searched searched = request.searched.value_or(model::Searched{});
@@ -185,6 +185,25 @@ void save_memory(JobRequest& request, MemorySaver saver) {
   }
 }
 
+}  // namespace
+
+ChangedRequest saving_memory(const JobRequest& request, std::span<const MemorySaver> savers,
+                             const ReadJob& read_job) {
+  ChangedRequest changed{.request = request};
+  for (const MemorySaver saver : savers) save_memory(changed.request, saver);
+  changed.flags = flags_between(request, changed.request);
+  model::Job& job = changed.request.common;
+  const model::Lora& lora = request.common.lora;
+  if (!read_job || (job.lora.rank == lora.rank && job.lora.frozen_bits == lora.frozen_bits)) return changed;
+  try {
+    job = read_job(changed.flags);
+    job.seq_len = request.common.seq_len;
+    return changed;
+  } catch (const InputError&) {
+    return {.request = request};
+  }
+}
+
 std::vector<JobRequest> speed_changes(const JobRequest& pinned, const JobRequest& request) {
   const model::Job& job = pinned.common;
   const model::Searched searched = request.searched.value_or(model::Searched{});
@@ -200,6 +219,7 @@ std::vector<JobRequest> speed_changes(const JobRequest& pinned, const JobRequest
   for (const Strategy strategy : all_values<Strategy>()) {
     if (strategy == Strategy::tp || std::ranges::count(request.strategies, strategy) > 0) continue;
     JobRequest& other = change();
+    other.common.param_type = request.common.param_type;  // which may follow from the strategy
     if (!switch_strategy(other, strategy)) continue;
     other.common.shard_size = request.common.shard_size;
     other.common.zero.secondary_shard = request.common.zero.secondary_shard;

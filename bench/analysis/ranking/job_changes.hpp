@@ -2,6 +2,8 @@
 
 // Changes to a job's settings that its framework can make, and the flags that ask for them.
 
+#include <functional>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -15,8 +17,18 @@ namespace busgauge::analysis {
 BUSGAUGE_ENUM(MemorySaver, fused_loss, fused_layers, sharding, checkpointing, least_micro_batch,
               sync_each_batch, offload_activations, offload_states, small_optimizer, adapters, four_bits)
 
-// Leaves the request as it is if the job has that already, or its framework cannot do it.
-void save_memory(model::JobRequest& request, MemorySaver saver);
+// The job that the user's command gives with these words added. A framework's defaults depend on whether it
+// trains adapters, and only the reader of the flags knows them. May throw InputError.
+using ReadJob = std::function<model::Job(const std::vector<std::string>& flags)>;
+
+struct ChangedRequest {
+  std::vector<std::string> flags;  // empty: nothing has changed
+  model::JobRequest request;
+};
+
+// Passes over what the job has already, and what its framework cannot do.
+ChangedRequest saving_memory(const model::JobRequest& request, std::span<const MemorySaver> savers,
+                             const ReadJob& read_job);
 
 // Each differs in one setting from `pinned`, which is the best job of `request`. None has been evaluated.
 std::vector<model::JobRequest> speed_changes(const model::JobRequest& pinned,

@@ -16,7 +16,8 @@
 namespace busgauge::analysis {
 namespace {
 
-constexpr double unlimited_gbps = 1e4;    // far more than a PCIe slot carries
+constexpr double unlimited_gbps = 1e4;  // far more than a PCIe slot carries
+constexpr int sizes_beyond_a_boundary = 3;
 constexpr double searches_per_limit = 4;  // about, in time
 
 // 100M, 110M, ... 990M, 1B, 1.1B, ... 10T.
@@ -42,8 +43,7 @@ std::vector<int> widening_steps(int first, int last) {
 // The last of `count` values that holds; -1 if none does. A few beyond each boundary are tried too, since a
 // larger job may divide better among the GPUs.
 template <class Holds>
-int last_holding(int count, Holds holds) {
-  constexpr int look_ahead = 3;
+int last_holding(int count, int look_ahead, Holds holds) {
   int best = -1;
   for (bool moved = true; moved;) {
     for (int fails = count; fails - best > 1;) {
@@ -60,25 +60,23 @@ int last_holding(int count, Holds holds) {
 }
 
 // The job as given, and then with each further step of saving memory.
-std::vector<model::JobRequest> ways_to_train(const model::JobRequest& asked,
-                                             const model::ClusterModel& cluster) {
-  std::vector<model::JobRequest> ways{asked};
-  const auto add = [&](model::JobRequest way, std::initializer_list<MemorySaver> savers) {
-    for (const MemorySaver saver : savers) save_memory(way, saver);
-    if (std::ranges::none_of(ways, [&](const model::JobRequest& other) {
-          return flags_between(asked, other) == flags_between(asked, way);
-        }))
-      ways.push_back(way);
-    return way;
+std::vector<ChangedRequest> ways_to_train(const model::JobRequest& asked, const model::ClusterModel& cluster,
+                                          const ReadJob& read_job) {
+  std::vector<ChangedRequest> ways{{.request = asked}};
+  const auto add = [&](std::initializer_list<MemorySaver> further) {
+    std::vector savers{MemorySaver::fused_layers, MemorySaver::sharding, MemorySaver::checkpointing,
+                       MemorySaver::least_micro_batch, MemorySaver::sync_each_batch};
+    append(savers, further);
+    ChangedRequest way = saving_memory(asked, savers, read_job);
+    if (std::ranges::count(ways, way.flags, &ChangedRequest::flags) == 0) ways.push_back(std::move(way));
   };
-  const model::JobRequest lean =
-      add(asked, {MemorySaver::fused_layers, MemorySaver::sharding, MemorySaver::checkpointing,
-                  MemorySaver::least_micro_batch, MemorySaver::sync_each_batch});
-  add(lean, {MemorySaver::small_optimizer});
-  add(lean, {MemorySaver::adapters});
-  const model::JobRequest smallest = add(lean, {MemorySaver::four_bits});
+  add({});
+  add({MemorySaver::small_optimizer});
+  add({MemorySaver::adapters});
+  add({MemorySaver::four_bits});
   // Without the host's memory, nothing would bound the answer.
-  if (cluster.host_memory) add(smallest, {MemorySaver::offload_activations, MemorySaver::offload_states});
+  if (cluster.host_memory)
+    add({MemorySaver::four_bits, MemorySaver::offload_activations, MemorySaver::offload_states});
   return ways;
 }
 
@@ -275,8 +273,8 @@ class LimitSolver {
       return static_cast<double>(of_models ? model::count_parameters(model_at(index)) : lengths[index]);
     };
     std::optional<int> as_given;
-    for (const model::JobRequest& way : ways_to_train(asked, cluster)) {
-      model::JobRequest tried = way;
+    for (const ChangedRequest& way : ways_to_train(asked, cluster, goal_.read_job)) {
+      model::JobRequest tried = way.request;
       const auto at = [&](int index) -> const model::JobRequest& {
         if (of_models) tried.models = {model_at(index)};
         if (!of_models) tried.common.seq_len = lengths[index];
@@ -284,7 +282,8 @@ class LimitSolver {
       };
       const auto last_within = [&](int below, double most_filled) {
         const auto holds = [&](int index) { return fits_on(cluster, at(index), most_filled); };
-        if (!of_models || request_.models.size() == 1) return last_holding(below, holds);
+        if (!of_models || request_.models.size() == 1)
+          return last_holding(below, most_filled < 1 ? 0 : sizes_beyond_a_boundary, holds);
         int index = below - 1;  // named models differ too much for a bisection
         while (index >= 0 && !holds(index)) --index;
         return index;
@@ -296,7 +295,7 @@ class LimitSolver {
       if (!as_given) as_given = last;
       Limit& limit =
           add_limit(asked, last < 0 ? std::nullopt : std::optional(value_at(last)), std::move(best));
-      limit.flags = flags_between(asked, way);
+      limit.flags = way.flags;
       const int roomy = last_within(last + 1, tight_fit);
       if (roomy < 0) continue;
       limit.safe_value = value_at(roomy);
@@ -396,6 +395,7 @@ Purchase solve_for_purchase(const Goal& goal, const model::JobRequest& request,
   std::erase_if(purchase.findings, [&](const Finding& finding) {
     const bool of_size = goal.unknown == Unknown::model || goal.unknown == Unknown::seq_len;
     return (finding.code == Code::tight_fit && of_size) ||
+           (finding.code == Code::power_left_out && !terms.hours) ||
            (finding.code == Code::job_needs_more_nodes && !of_size) ||
            (finding.code == Code::model_scaled && goal.unknown == Unknown::model);
   });

@@ -15,6 +15,7 @@ struct Goal {
   double scaling = 0.9;  // that a NIC must keep, of the speed with NICs that are no limit
   // A model of a size such as "7B", for when the request does not list several to choose from.
   std::function<model::ModelShape(const std::string&)> model_of_size;
+  ReadJob read_job;
 };
 
 // The ranking holds only the jobs at the limits. Throws InputError if no job can run on any system.

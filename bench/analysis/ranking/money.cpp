@@ -41,15 +41,18 @@ void note_missing_figures(const std::vector<model::ClusterModel>& clusters, cons
                           std::vector<Finding>& findings) {
   const bool against_rent = std::ranges::any_of(
       clusters, [](const model::ClusterModel& cluster) { return cluster.price_per_hour.has_value(); });
+  bool owning_counts = false;
   for (const model::ClusterModel& cluster : clusters) {
     const Subject system = Subject::of_system(cluster.name());
     if (terms.budget && !cluster.price && !cluster.price_per_hour)
       findings.push_back({Code::price_missing, Severity::warning, system});
     if (!cluster.price || !(against_rent || terms.hours || terms.power_price)) continue;
-    if (!cluster.power_w || !terms.power_price)
-      findings.push_back(
-          {Code::power_left_out, Severity::note, system, {{"known", cluster.power_w.has_value()}}});
+    owning_counts = true;
+    if (terms.power_price && !cluster.power_w)
+      findings.push_back({Code::power_left_out, Severity::note, system, {{"priced", true}}});
   }
+  if (owning_counts && !terms.power_price)
+    findings.push_back({Code::power_left_out, Severity::note, Subject::of_setting("--power-price")});
 }
 
 }  // namespace

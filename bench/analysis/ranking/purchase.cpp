@@ -35,7 +35,7 @@ std::string add_jobs_of_systems(Purchase& purchase, const model::JobRequest& req
   return obstacle;
 }
 
-void find_bests(Purchase& purchase, const model::JobRequest& request) {
+void find_bests(Purchase& purchase, const model::JobRequest& request, const ReadJob& read_job) {
   const std::vector<RankedJob>& ranking = purchase.ranking;
   std::vector<int> order = first_numbers(ranking.size());
   std::ranges::stable_sort(order,
@@ -53,7 +53,8 @@ void find_bests(Purchase& purchase, const model::JobRequest& request) {
     if (offers_seen.emplace(question, ranked.system, job.gpus).second)
       purchase.comparisons[question].offers.push_back({rank});
     if (systems_seen.emplace(question, ranked.system).second)
-      purchase.bests.push_back({rank, what_would_help(ranked, request), scaling_curve(ranked, request)});
+      purchase.bests.push_back(
+          {rank, what_would_help(ranked, request, read_job), scaling_curve(ranked, request)});
   }
   std::erase_if(purchase.comparisons,
                 [](const QuoteComparison& comparison) { return comparison.offers.empty(); });
@@ -101,7 +102,7 @@ void note_kind_of_system(std::vector<Finding>& findings, const model::ClusterMod
 }
 
 Purchase rank_for_purchase(const model::JobRequest& request, std::vector<model::ClusterModel> clusters,
-                           const Terms& terms) {
+                           const Terms& terms, const ReadJob& read_job) {
   require_few_jobs(request, clusters.size());
   Purchase purchase{.findings = request.findings, .terms = terms};
   settle_prices(clusters, purchase.terms, purchase.findings);
@@ -113,7 +114,7 @@ Purchase rank_for_purchase(const model::JobRequest& request, std::vector<model::
   }
   if (purchase.ranking.empty()) throw InputError("{}", obstacle);
   std::ranges::stable_sort(purchase.ranking, &model::Prediction::better_than, &RankedJob::prediction);
-  find_bests(purchase, request);
+  find_bests(purchase, request, read_job);
   for (QuoteComparison& comparison : purchase.comparisons) recommend(comparison, purchase, request);
   add_purchase_notes(purchase, request, clusters);
   return purchase;

@@ -45,8 +45,8 @@ struct Choice {
 
 // What could make another choice the right one.
 struct Doubt {
-  // `close_call`: the prediction's own range. `free_fix`: each system's best settings.
-  enum class Kind { tight_fit, close_call, assumed_value, free_fix };
+  // `memory`: a tight fit. `close_call`: the prediction's own range. `free_fix`: each system's best settings.
+  enum class Kind { memory, close_call, assumed_value, free_fix };
   Kind kind = Kind::close_call;
   std::optional<std::size_t> instead;  // the offer that would be picked
   std::size_t changed = 0;             // the offer that `change` is made to
@@ -54,7 +54,7 @@ struct Doubt {
 };
 
 constexpr auto names_of(Doubt::Kind) {
-  return name_list("tight_fit", "close_call", "assumed_value", "free_fix");
+  return name_list("memory", "close_call", "assumed_value", "free_fix");
 }
 
 // The offers for one model and sequence length, best first.
@@ -94,7 +94,7 @@ struct Purchase {
 
 // A job that cannot run on a system is left out, with a note. Throws InputError if none can.
 Purchase rank_for_purchase(const model::JobRequest& request, std::vector<model::ClusterModel> clusters,
-                           const Terms& terms = {});
+                           const Terms& terms = {}, const ReadJob& read_job = {});
 
 // The parts of rank_for_purchase().
 

@@ -136,7 +136,15 @@ void add_purchase_notes(Purchase& purchase, const model::JobRequest& request,
       purchase.ranking.end()) {
     findings.push_back({Code::adapter_types_differ, Severity::note, Subject::of_setting("lora-rank")});
   }
-  for (const RankedJob& ranked : purchase.ranking) note_cluster(findings, ranked, clusters[ranked.system]);
+  // Of each system, the job on most nodes.
+  std::vector<const RankedJob*> largest(clusters.size());
+  for (const RankedJob& ranked : purchase.ranking) {
+    const RankedJob*& known = largest[ranked.system];
+    if (known == nullptr || ranked.cluster->nodes() > known->cluster->nodes()) known = &ranked;
+  }
+  for (const RankedJob* ranked : largest) {
+    if (ranked != nullptr) note_cluster(findings, *ranked, clusters[ranked->system]);
+  }
 }
 
 }  // namespace busgauge::analysis

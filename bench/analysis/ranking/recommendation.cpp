@@ -136,7 +136,7 @@ class Recommender {
     const std::optional<Doubt> close_call = find_margin(*choice.pick);
     std::optional<Doubt>& doubt = comparison_.doubt;
     if (job_of(*choice.pick).prediction.filled > tight_fit)
-      doubt = Doubt{Doubt::Kind::tight_fit, pick_if(*choice.pick, 0), *choice.pick};
+      doubt = Doubt{Doubt::Kind::memory, pick_if(*choice.pick, 0), *choice.pick};
     if (close_call) doubt = close_call;
     if (!doubt) doubt = doubt_from_settings();
     if (!doubt && (bids_.size() > 1 || comparison_.margin)) doubt = doubt_from_assumptions();

@@ -168,8 +168,8 @@ class SpeedAdvice {
 
 class FitAdvice {
  public:
-  FitAdvice(const RankedJob& ranked, const model::JobRequest& request)
-      : ranked_(ranked), asked_(narrowed_to(ranked.prediction.job, request)) {}
+  FitAdvice(const RankedJob& ranked, const model::JobRequest& request, const ReadJob& read_job)
+      : ranked_(ranked), read_job_(read_job), asked_(narrowed_to(ranked.prediction.job, request)) {}
 
   std::vector<WhatIf> find() {
     const auto all = all_values<MemorySaver>();
@@ -190,23 +190,20 @@ class FitAdvice {
   }
 
  private:
-  model::JobRequest with(const std::vector<MemorySaver>& savers) const {
-    model::JobRequest changed = asked_;
-    for (const MemorySaver saver : savers) save_memory(changed, saver);
-    return changed;
+  ChangedRequest with(const std::vector<MemorySaver>& savers) const {
+    return saving_memory(asked_, savers, read_job_);
   }
 
   // Many sets of savers come to the same flags.
-  bool fits(const model::JobRequest& changed, const model::ClusterModel& cluster) {
-    const std::vector<std::string> flags = flags_between(asked_, changed);
-    const auto [known, added] = tried_.emplace(flags, false);
-    if (added && !flags.empty()) known->second = fits_on(cluster, changed);
+  bool fits(const ChangedRequest& changed, const model::ClusterModel& cluster) {
+    const auto [known, added] = tried_.emplace(changed.flags, false);
+    if (added && !changed.flags.empty()) known->second = fits_on(cluster, changed.request);
     return known->second;
   }
 
-  bool add(const model::JobRequest& changed, const model::ClusterModel& cluster) {
-    if (!fits(changed, cluster)) return false;
-    const std::vector<std::string> flags = flags_between(asked_, changed);
+  bool add(const ChangedRequest& change, const model::ClusterModel& cluster) {
+    if (!fits(change, cluster)) return false;
+    const auto& [flags, changed] = change;
     if (!listed_.insert(flags).second) return true;
     const std::optional<RankedJob> after = best_job_on(cluster, changed);
     if (!after || after->speed() == 0 || !model::framework_offers(after->prediction.job)) return false;
@@ -244,11 +241,12 @@ class FitAdvice {
     const int given = asked_.gpus.front();
     for (int growth = 2; growth <= most_growth_to_fit && given <= most_job_gpus / growth; growth *= 2) {
       larger.gpus = {given * growth};
-      if (add(larger, sized_for(given * growth, *ranked_.cluster))) return;
+      if (add({flags_between(asked_, larger), larger}, sized_for(given * growth, *ranked_.cluster))) return;
     }
   }
 
   const RankedJob& ranked_;
+  const ReadJob& read_job_;
   model::JobRequest asked_;
   std::map<std::vector<std::string>, bool> tried_;
   std::set<std::vector<std::string>> listed_;
@@ -257,9 +255,10 @@ class FitAdvice {
 
 }  // namespace
 
-std::vector<WhatIf> what_would_help(const RankedJob& ranked, const model::JobRequest& request) {
+std::vector<WhatIf> what_would_help(const RankedJob& ranked, const model::JobRequest& request,
+                                    const ReadJob& read_job) {
   if (!ranked.prediction.times) return {};
-  std::vector<WhatIf> what_ifs = ranked.prediction.fits == false ? FitAdvice(ranked, request).find()
+  std::vector<WhatIf> what_ifs = ranked.prediction.fits == false ? FitAdvice(ranked, request, read_job).find()
                                                                  : SpeedAdvice(ranked, request).find();
   std::ranges::stable_sort(what_ifs, {},
                            [](const WhatIf& each) { return std::pair(each.kind, -each.tokens_per_s); });

@@ -2,8 +2,10 @@
 
 // Advice: changes that were evaluated, and that make a job faster or make it fit.
 
+#include <optional>
 #include <vector>
 
+#include "analysis/ranking/job_changes.hpp"
 #include "analysis/ranking/ranked_jobs.hpp"
 
 namespace busgauge::analysis {
@@ -23,7 +25,8 @@ struct WhatIf {
 };
 
 // By kind, and then the most helpful first.
-std::vector<WhatIf> what_would_help(const RankedJob& ranked, const model::JobRequest& request);
+std::vector<WhatIf> what_would_help(const RankedJob& ranked, const model::JobRequest& request,
+                                    const ReadJob& read_job = {});
 
 struct ScalingPoint {
   int gpus = 0;

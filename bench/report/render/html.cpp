@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
+
 #include "report/render/page_style.hpp"
 #include "report/render/renderers.hpp"
 #include "report/render/svg.hpp"
@@ -43,8 +45,11 @@ struct HtmlBlock {
 
   std::string operator()(const Table& table) const {
     if (table.rows.empty()) return {};
+    const bool some_wrap = std::ranges::any_of(table.columns, &Column::wraps);
     const auto cell = [&](std::string_view tag, std::size_t column, std::string_view text) {
-      return html_element(tag, text, table.columns[column].align == Align::left ? R"( class="l")" : "");
+      if (table.columns[column].align == Align::right) return html_element(tag, text);
+      return html_element(
+          tag, text, some_wrap && !table.columns[column].wraps ? R"( class="l whole")" : R"( class="l")");
     };
     std::string html = fmt::format(R"(<div class="table{}" tabindex="0"><table><thead><tr>)",
                                    table.rows.size() > longest_unscrolled_table ? " long" : "");

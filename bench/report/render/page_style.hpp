@@ -34,6 +34,7 @@ dt{color:var(--faint)}dd{margin:0}
 .table{overflow:auto}.long{max-height:640px}
 table{border-collapse:collapse;font-size:13.5px;font-variant-numeric:tabular-nums;overflow-wrap:normal}
 th,td{padding:4px 11px;text-align:right}td{white-space:nowrap}.l{text-align:left;white-space:normal}
+.whole{white-space:nowrap}
 th{position:sticky;top:0;background:var(--page);color:var(--faint);font-weight:600;vertical-align:bottom;
 box-shadow:inset 0 -1px var(--rule)}
 tbody tr:nth-child(even){background:var(--panel)}

@@ -48,8 +48,7 @@ std::span<const Template> prediction_templates() {
        "It names no currency, and is taken to be in {currency} like the other prices."},
       {Code::price_missing, "It has no price, so it is not considered for the budget."},
       {Code::power_left_out,
-       "The cost of owning it leaves out power: give [{known?}--power-price|power_w in its file, and "
-       "--power-price]."},
+       "[{priced?}Its file has no power_w|It is not given], so the cost of owning leaves out power."},
       {Code::tight_fit,
        "Its best job for {model} fills {filled} of each GPU's memory: try it before relying on it."},
       {Code::launch_bound,
