@@ -111,6 +111,7 @@ Json system_best_json(const analysis::Purchase& purchase, const analysis::System
     json["what_ifs"].push_back({{"change", message_of(what_if.change)},
                                 {"speedup", what_if.speedup},
                                 {"kind", what_if.kind},
+                                {"unvalidated", what_if.unvalidated},
                                 {"speedup_after_settings", what_if.speedup_after_settings},
                                 {"tokens_per_s", what_if.tokens_per_s},
                                 {"side_effects", messages_of(what_if.side_effects)}});

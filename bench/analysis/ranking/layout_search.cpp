@@ -193,8 +193,10 @@ class LayoutSearch {
     try {
       model::Outline outline = predictor_.outline(request_.completed(job));
       if (outline.needs.fits == false) {
-        if (!smallest_ || outline.needs.memory.peak < smallest_->needs.memory.peak)
-          smallest_ = std::move(outline);
+        const auto size = [](const model::Outline& each) {
+          return std::pair(each.needs.memory.peak, each.job.micro_batch);
+        };
+        if (!smallest_ || size(outline) < size(*smallest_)) smallest_ = std::move(outline);
         return false;
       }
       if (outline.needs.filled > most_filled) return false;

@@ -66,6 +66,7 @@ WhatIf evaluated(const std::vector<std::string>& flags, const RankedJob& before,
                  .tokens_per_s = after.speed(),
                  .filled = prediction.filled,
                  .side_effects = std::move(to_training)};
+  what_if.unvalidated = !prediction.unvalidated.empty();
   if (!what_if.side_effects.empty()) what_if.kind = ChangeKind::training;
   if (before.speed() > 0) what_if.speedup = after.speed() / before.speed();
   if (prediction.host_bytes > before.prediction.host_bytes)
@@ -149,6 +150,7 @@ class SpeedAdvice {
       const bool free = changed.change.code == Code::p2p_everywhere;
       WhatIf what_if{changed.change, after / before, free ? ChangeKind::setting : ChangeKind::hardware,
                      ranked_.speed() * after / before, ranked_.prediction.filled};
+      what_if.unvalidated = !ranked_.prediction.unvalidated.empty();
       // Nobody should pay for what the settings give.
       if (!free && !flags_between(pinned_, tuned_).empty()) {
         if (!tuned) tuned = speed_with(spec, tuned_);

@@ -22,6 +22,7 @@ struct WhatIf {
   double filled = 0;        // likewise, of a GPU's memory
   std::vector<Statement> side_effects;
   std::optional<double> speedup_after_settings;  // of hardware, where a setting helps too
+  bool unvalidated = false;                      // the changed job rests on such a part of the model
 };
 
 // By kind, and then the most helpful first.

@@ -63,6 +63,7 @@ std::vector<std::string> wrapped_cell(const std::string& text, std::size_t width
 // Narrows the titles and then the widest of the columns that may wrap, until the table suits a terminal.
 std::vector<std::size_t> fitting_widths(const Table& table) {
   constexpr std::size_t terminal_width = 120;
+  constexpr std::size_t most_title_lines = 3;
   constexpr std::size_t narrowest_wrapped = 14;
   std::vector<std::size_t> of_cells(table.columns.size());
   for (const auto& row : table.rows) {
@@ -75,11 +76,13 @@ std::vector<std::size_t> fitting_widths(const Table& table) {
   };
   for (std::size_t i = 0; i < widths.size(); ++i)
     widths[i] = std::max(widths[i], character_count(table.columns[i].title));
-  if (!too_wide()) return widths;
-  for (std::size_t i = 0; i < widths.size(); ++i) {
-    widths[i] = std::max<std::size_t>(of_cells[i], 1);
-    const auto title = [&] { return wrapped_cell(table.columns[i].title, widths[i]); };
-    while (title().size() > 3 || std::ranges::max(mapped(title(), character_count)) > widths[i]) ++widths[i];
+  for (std::size_t lines = 2; lines <= most_title_lines && too_wide(); ++lines) {
+    for (std::size_t i = 0; i < widths.size(); ++i) {
+      widths[i] = std::max<std::size_t>(of_cells[i], 1);
+      const auto title = [&] { return wrapped_cell(table.columns[i].title, widths[i]); };
+      while (title().size() > lines || std::ranges::max(mapped(title(), character_count)) > widths[i])
+        ++widths[i];
+    }
   }
   const std::vector<int> columns = first_numbers(widths.size());
   while (too_wide()) {
