@@ -119,6 +119,7 @@ ExitStatus run_predict(Arguments arguments) {
   report::HostAliases aliases = arguments.host_aliases();
   answer.clusters = load_systems(arguments.many("--system"), aliases,
                                  gpus.empty() ? std::nullopt : std::optional(std::ranges::max(gpus)));
+  aliases.hide(answer.request.findings);
   answer.purchase = answer.goal
                         ? analysis::solve_for_purchase(*answer.goal, answer.request, answer.clusters, terms)
                         : analysis::rank_for_purchase(answer.request, answer.clusters, terms, read_job);

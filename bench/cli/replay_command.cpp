@@ -22,7 +22,9 @@ ExitStatus replay_from(const Arguments& arguments) {
   std::optional<model::ReplayedStep> replayed;
   const auto present = [&](std::span<const Run> runs) {
     report::HostAliases aliases = arguments.host_aliases();
-    const auto shown = aliases.hidden(std::vector(runs.begin(), runs.end()));
+    std::vector noted(runs.begin(), runs.end());
+    append(noted[0].findings, request.findings);
+    const auto shown = aliases.hidden(std::move(noted));
     const auto settings = aliases.hidden(request.settings);
     arguments.print(shown[0].complete ? report::replay_report(*replayed, shown[0], settings)
                                       : report::run_report(shown));

@@ -27,6 +27,9 @@ bool fine_tunes(const model::Job& job) {
   return !model::is_megatron(job) && job.framework != Framework::torchtitan;
 }
 
+// An optimizer that runs in backward applies each gradient as soon as it is made.
+bool can_accumulate(const model::Job& job) { return !job.optimizer_in_backward; }
+
 // accelerate and plain PyTorch let the user choose when FSDP reduces.
 bool chooses_when_to_sync(const model::Job& job) {
   return model::uses_accelerate(job) || job.framework == Framework::torch;
@@ -154,7 +157,8 @@ void save_memory(JobRequest& request, MemorySaver saver) {
         job.recompute = model::usual_checkpoint(job.framework);
       return;
     case MemorySaver::least_micro_batch:
-      if (modelled && !searched.micro_batch && request.micro_batches.size() < 2) set_micro_batch(request, 1);
+      if (modelled && can_accumulate(job) && !searched.micro_batch && request.micro_batches.size() < 2)
+        set_micro_batch(request, 1);
       return;
     case MemorySaver::sync_each_batch:
       if ((request.global_batch || job.grad_accum > 1) && chooses_when_to_sync(job) &&
@@ -162,6 +166,9 @@ void save_memory(JobRequest& request, MemorySaver saver) {
             return each.is_fsdp() && !model::syncs_each_batch(each);
           }))
         job.sync_each_batch = true;
+      return;
+    case MemorySaver::tiled_mlp:
+      job.tiled_mlp = job.tiled_mlp || (modelled && job.framework == Framework::axolotl);
       return;
     case MemorySaver::offload_activations:
       for (const Framework able :
@@ -236,12 +243,8 @@ std::vector<JobRequest> speed_changes(const JobRequest& pinned, const JobRequest
         job.framework != Framework::torchtitan)
       change().common.reduce_type = DataType::bf16;
   }
-  JobRequest& accumulating = change();
-  if (accumulating.global_batch) {
-    *accumulating.global_batch *= more_accumulation;
-  } else {
-    accumulating.common.grad_accum *= more_accumulation;
-  }
+  if (can_accumulate(job) && pinned.global_batch) *change().global_batch *= more_accumulation;
+  if (can_accumulate(job) && !pinned.global_batch) change().common.grad_accum *= more_accumulation;
   std::erase_if(changes, [&](const JobRequest& changed) { return flags_between(pinned, changed).empty(); });
   return changes;
 }
@@ -255,6 +258,7 @@ std::vector<std::string> flags_between(const JobRequest& before, const JobReques
   flags.compare("--gpus", before.gpus.at(0), after.gpus.at(0));
   flags.compare("--kernels", was.kernels, now.kernels);
   flags.compare("--logits", was.logits, now.logits);
+  flags.add(now.tiled_mlp && !was.tiled_mlp, "--tiled-mlp");
   flags.compare("--attention", was.attention, now.attention);
   const bool checkpoints = was.recompute == model::Recompute::off && now.recompute != was.recompute &&
                            std::ranges::count(before.settings, "recompute", &model::Setting::name) == 0;

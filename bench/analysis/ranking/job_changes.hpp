@@ -15,7 +15,8 @@ namespace busgauge::analysis {
 
 // The gentlest first. From `small_optimizer` on, they change what is trained or how exactly.
 BUSGAUGE_ENUM(MemorySaver, fused_loss, fused_layers, sharding, checkpointing, least_micro_batch,
-              sync_each_batch, offload_activations, offload_states, small_optimizer, adapters, four_bits)
+              sync_each_batch, tiled_mlp, offload_activations, offload_states, small_optimizer, adapters,
+              four_bits)
 
 // The job that the user's command gives with these words added. A framework's defaults depend on whether it
 // trains adapters, and only the reader of the flags knows them. May throw InputError.
