@@ -1,7 +1,7 @@
 # pip cannot install a system's packages, so where one is missing the libraries are built from source.
 if(SKBUILD AND NOT BUSGAUGE_PORTABLE)
   foreach(header fmt/format.h CLI/CLI.hpp nlohmann/json.hpp simdjson.h pugixml.hpp boost/version.hpp yaml-cpp/yaml.h
-                 archive.h zlib.h lzma.h bzlib.h zstd.h curl/curl.h csv.h nettle/hmac.h)
+                 archive.h zlib.h lzma.h bzlib.h zstd.h curl/curl.h csv.h nettle/hmac.h toml.hpp)
     unset(folder)
     find_path(folder ${header} NO_CACHE)
     if(NOT folder)
