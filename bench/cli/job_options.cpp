@@ -162,13 +162,14 @@ std::vector<Option> job_options() {
 
 bool has_job(const Arguments& arguments) { return arguments.has("--model") || arguments.has("--config"); }
 
-model::JobRequest read_job_request(const Arguments& arguments) {
+model::JobRequest read_job_request(const Arguments& arguments, const std::vector<model::ModelShape>& loaded) {
   const GivenSettings given(arguments);
   if (!given.has("model")) {
     throw InputError("the job needs --model: a catalog name, a config.json or a size such as 7B");
   }
-  model::JobRequest request{.findings = given.findings()};
+  model::JobRequest request{.models = loaded, .findings = given.findings()};
   for (const JobFlag& flag : all_job_flags()) {
+    if (flag.name == "model" && !loaded.empty()) continue;
     const bool applies = flag.applies == nullptr || flag.applies(request);
     model::Setting setting = given.find(flag).value_or(default_setting(flag, request.common, given));
     if (!given.has(flag.name) && (setting.value.empty() || !applies)) continue;

@@ -15,6 +15,8 @@ std::vector<Option> job_options();
 bool has_job(const Arguments& arguments);
 
 // Reads the flags and the files that they name. Flags win over files.
-model::JobRequest read_job_request(const Arguments& arguments);
+// `loaded` are the models of an earlier reading, which need not be fetched again.
+model::JobRequest read_job_request(const Arguments& arguments,
+                                   const std::vector<model::ModelShape>& loaded = {});
 
 }  // namespace busgauge::cli

@@ -84,13 +84,13 @@ std::optional<analysis::Goal> read_goal(const Arguments& arguments) {
   return goal;
 }
 
-model::Job job_with_flags(Arguments arguments, const std::vector<std::string>& flags) {
-  arguments.set("--model", "gpt2");  // the job's own may have to be fetched, and is not needed
+model::Job job_with_flags(Arguments arguments, const std::vector<model::ModelShape>& models,
+                          const std::vector<std::string>& flags) {
   for (std::size_t i = 0; i < flags.size(); ++i) {
     const bool has_value = i + 1 < flags.size() && !flags[i + 1].starts_with("--");
     if (flags[i].starts_with("--")) arguments.set(flags[i], has_value ? flags[i + 1] : "");
   }
-  return read_job_request(arguments).common;
+  return read_job_request(arguments, models).common;
 }
 
 ExitStatus run_predict(Arguments arguments) {
@@ -113,7 +113,7 @@ ExitStatus run_predict(Arguments arguments) {
     if (answer.goal && setting.name == name_of(answer.goal->unknown))
       setting = {setting.name, "the limit", "solved for"};
   }
-  const analysis::ReadJob read_job = std::bind_front(job_with_flags, arguments);
+  const analysis::ReadJob read_job = std::bind_front(job_with_flags, arguments, answer.request.models);
   if (answer.goal) answer.goal->read_job = read_job;
   const std::vector<int>& gpus = answer.request.gpus;
   report::HostAliases aliases = arguments.host_aliases();
