@@ -45,6 +45,7 @@ Table advice_table(std::span<const AdviceRow> rows, const model::JobRequest& req
             what_if->speedup_after_settings ? what_if->speedup_after_settings : what_if->speedup)
       effect = *gain < 2 ? share_text(*gain - 1) + " faster" : fmt::format("{:.1f} times as fast", *gain);
     if (what_if->speedup_after_settings) effect += ", after the free fix";
+    if (what_if->unvalidated) effect += " (unvalidated)";
     table.rows.push_back({job_place(*prediction, request), advice_text(*what_if),
                           what_if->kind == analysis::ChangeKind::hardware ? "hardware" : "free", effect});
   }

@@ -9,6 +9,7 @@
 #include <tuple>
 #include <utility>
 
+#include "core/error.hpp"
 #include "model/training/conventions.hpp"
 
 namespace busgauge::analysis {
@@ -25,6 +26,9 @@ constexpr int more_accumulation = 4;
 bool fine_tunes(const model::Job& job) {
   return !model::is_megatron(job) && job.framework != Framework::torchtitan;
 }
+
+// An optimizer that runs in backward applies each gradient as soon as it is made.
+bool can_accumulate(const model::Job& job) { return !job.optimizer_in_backward; }
 
 // accelerate and plain PyTorch let the user choose when FSDP reduces.
 bool chooses_when_to_sync(const model::Job& job) {
@@ -68,7 +72,8 @@ void shard_states(JobRequest& request) {
 // Megatron's layers are fused already, and its loss holds all logits.
 void fuse_kernels(model::Job& job, model::Kernels kernels) {
   if (model::is_megatron(job)) return;
-  job.kernels = model::fuses_layers(job) ? model::Kernels::fused : kernels;
+  job.kernels =
+      job.kernels == model::Kernels::eager || job.kernels == kernels ? kernels : model::Kernels::fused;
   if (job.logits) job.logits = model::Logits::chunked;
 }
 
@@ -134,8 +139,6 @@ auto precision_of(const model::Job& job) {
                     reduces_apart ? static_cast<int>(element_bytes(job.reduce_type)) : trained);
 }
 
-}  // namespace
-
 void save_memory(JobRequest& request, MemorySaver saver) {
   model::Job& job = request.common;
   const model::Searched searched = request.searched.value_or(model::Searched{});
@@ -154,7 +157,8 @@ void save_memory(JobRequest& request, MemorySaver saver) {
         job.recompute = model::usual_checkpoint(job.framework);
       return;
     case MemorySaver::least_micro_batch:
-      if (modelled && !searched.micro_batch && request.micro_batches.size() < 2) set_micro_batch(request, 1);
+      if (modelled && can_accumulate(job) && !searched.micro_batch && request.micro_batches.size() < 2)
+        set_micro_batch(request, 1);
       return;
     case MemorySaver::sync_each_batch:
       if ((request.global_batch || job.grad_accum > 1) && chooses_when_to_sync(job) &&
@@ -162,6 +166,9 @@ void save_memory(JobRequest& request, MemorySaver saver) {
             return each.is_fsdp() && !model::syncs_each_batch(each);
           }))
         job.sync_each_batch = true;
+      return;
+    case MemorySaver::tiled_mlp:
+      job.tiled_mlp = job.tiled_mlp || (modelled && job.framework == Framework::axolotl);
       return;
     case MemorySaver::offload_activations:
       for (const Framework able :
@@ -185,6 +192,25 @@ void save_memory(JobRequest& request, MemorySaver saver) {
   }
 }
 
+}  // namespace
+
+ChangedRequest saving_memory(const JobRequest& request, std::span<const MemorySaver> savers,
+                             const ReadJob& read_job) {
+  ChangedRequest changed{.request = request};
+  for (const MemorySaver saver : savers) save_memory(changed.request, saver);
+  changed.flags = flags_between(request, changed.request);
+  model::Job& job = changed.request.common;
+  const model::Lora& lora = request.common.lora;
+  if (!read_job || (job.lora.rank == lora.rank && job.lora.frozen_bits == lora.frozen_bits)) return changed;
+  try {
+    job = read_job(changed.flags);
+    job.seq_len = request.common.seq_len;
+    return changed;
+  } catch (const InputError&) {
+    return {.request = request};
+  }
+}
+
 std::vector<JobRequest> speed_changes(const JobRequest& pinned, const JobRequest& request) {
   const model::Job& job = pinned.common;
   const model::Searched searched = request.searched.value_or(model::Searched{});
@@ -200,6 +226,7 @@ std::vector<JobRequest> speed_changes(const JobRequest& pinned, const JobRequest
   for (const Strategy strategy : all_values<Strategy>()) {
     if (strategy == Strategy::tp || std::ranges::count(request.strategies, strategy) > 0) continue;
     JobRequest& other = change();
+    other.common.param_type = request.common.param_type;  // which may follow from the strategy
     if (!switch_strategy(other, strategy)) continue;
     other.common.shard_size = request.common.shard_size;
     other.common.zero.secondary_shard = request.common.zero.secondary_shard;
@@ -216,12 +243,8 @@ std::vector<JobRequest> speed_changes(const JobRequest& pinned, const JobRequest
         job.framework != Framework::torchtitan)
       change().common.reduce_type = DataType::bf16;
   }
-  JobRequest& accumulating = change();
-  if (accumulating.global_batch) {
-    *accumulating.global_batch *= more_accumulation;
-  } else {
-    accumulating.common.grad_accum *= more_accumulation;
-  }
+  if (can_accumulate(job) && pinned.global_batch) *change().global_batch *= more_accumulation;
+  if (can_accumulate(job) && !pinned.global_batch) change().common.grad_accum *= more_accumulation;
   std::erase_if(changes, [&](const JobRequest& changed) { return flags_between(pinned, changed).empty(); });
   return changes;
 }
@@ -235,6 +258,7 @@ std::vector<std::string> flags_between(const JobRequest& before, const JobReques
   flags.compare("--gpus", before.gpus.at(0), after.gpus.at(0));
   flags.compare("--kernels", was.kernels, now.kernels);
   flags.compare("--logits", was.logits, now.logits);
+  flags.add(now.tiled_mlp && !was.tiled_mlp, "--tiled-mlp");
   flags.compare("--attention", was.attention, now.attention);
   const bool checkpoints = was.recompute == model::Recompute::off && now.recompute != was.recompute &&
                            std::ranges::count(before.settings, "recompute", &model::Setting::name) == 0;

@@ -2,8 +2,10 @@
 
 // Advice: changes that were evaluated, and that make a job faster or make it fit.
 
+#include <optional>
 #include <vector>
 
+#include "analysis/ranking/job_changes.hpp"
 #include "analysis/ranking/ranked_jobs.hpp"
 
 namespace busgauge::analysis {
@@ -20,10 +22,12 @@ struct WhatIf {
   double filled = 0;        // likewise, of a GPU's memory
   std::vector<Statement> side_effects;
   std::optional<double> speedup_after_settings;  // of hardware, where a setting helps too
+  bool unvalidated = false;                      // the changed job rests on such a part of the model
 };
 
 // By kind, and then the most helpful first.
-std::vector<WhatIf> what_would_help(const RankedJob& ranked, const model::JobRequest& request);
+std::vector<WhatIf> what_would_help(const RankedJob& ranked, const model::JobRequest& request,
+                                    const ReadJob& read_job = {});
 
 struct ScalingPoint {
   int gpus = 0;
