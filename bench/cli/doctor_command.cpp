@@ -78,11 +78,7 @@ ExitStatus run_doctor(const Arguments& arguments) {
     partial.close(diagnosis, launch.process == 0);
     return analysis::conclude(diagnosis).exit_status();
   } catch (const InputError& error) {
-    report::HostAliases aliases = arguments.host_aliases();
-    aliases.learn({&launch.host, 1});
-    if (launch.process == 0)
-      print_message(fmt::format("busgauge: {}", aliases.hidden(std::string(error.what()))));
-    return ExitStatus::bad_input;
+    return refuse_input(error, launch, arguments.host_aliases());
   } catch (const std::exception& error) {
     session.fail_with(error);
   }

@@ -112,6 +112,13 @@ class RunSeries {
 
 }  // namespace
 
+ExitStatus refuse_input(const InputError& error, const runtime::Launch& launch, report::HostAliases aliases) {
+  aliases.learn({&launch.host, 1});
+  if (launch.process == 0)
+    print_message(fmt::format("busgauge: {}", aliases.hidden(std::string(error.what()))));
+  return ExitStatus::bad_input;
+}
+
 ExitStatus run_session(const RunRequest& request, const std::function<void(std::span<const Run>)>& present,
                        const std::function<void(measure::RunContext&, const measure::Plan&)>& measure) {
   const runtime::Launch launch = runtime::detect_launch();
@@ -130,13 +137,9 @@ ExitStatus run_session(const RunRequest& request, const std::function<void(std::
   try {
     series.measure_all(session, measure);
   } catch (const InputError& error) {
-    // Every process has the same error. It is printed before any can exit, or mpirun might end the printer.
     report::HostAliases aliases(request.hide_hosts);
     aliases.learn(series.runs());
-    aliases.learn({&launch.host, 1});
-    if (launch.process == 0)
-      print_message(fmt::format("busgauge: {}", aliases.hidden(std::string(error.what()))));
-    return ExitStatus::bad_input;
+    return refuse_input(error, launch, std::move(aliases));
   } catch (const std::exception& error) {
     session.fail_with(error);
   }

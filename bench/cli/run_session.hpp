@@ -32,6 +32,10 @@ ExitStatus run_session(
     const RunRequest& request, const std::function<void(std::span<const Run>)>& present,
     const std::function<void(measure::RunContext&, const measure::Plan&)>& measure = measure::measure_plan);
 
+// Prints, once, an error that every process has. Call it while the session lasts: once a process exits,
+// mpirun might end the one that prints.
+ExitStatus refuse_input(const InputError& error, const runtime::Launch& launch, report::HostAliases aliases);
+
 inline const Option out_option{"--out", "FILE",
                                "The result file, which must not exist yet, or - for standard output. "
                                "Default: a new one in results/runs/"};

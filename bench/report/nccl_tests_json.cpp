@@ -3,6 +3,7 @@
 #include "core/json.hpp"
 #include "core/settings.hpp"
 #include "core/text.hpp"
+#include "formats/nccl_tests/launch.hpp"
 #include "report/nccl_tests_table.hpp"
 
 namespace busgauge::report {
@@ -11,16 +12,6 @@ namespace {
 constexpr int nccl_tests_json_version = 3;
 
 const char* truth_as_text(bool value) { return value ? "true" : "false"; }
-
-// "2.28.9" as 22809; 0 on host memory.
-int nccl_version_code(const Run& run) {
-  const auto version = run.versions.find("nccl");
-  if (version == run.versions.end()) return 0;
-  int code = 0;
-  for (const std::string_view part : split(version->second, '.'))
-    code = code * 100 + whole_number<int>(part).value_or(0);
-  return code;
-}
 
 Json nccl_tests_json_config(const NcclTestsJob& job, std::span<const NcclTestsRank> ranks) {
   const LoopMethod& method = job.method;
@@ -66,7 +57,7 @@ std::string nccl_tests_json_start(const NcclTestsJob& job, const Run& run,
                  {"start_time", nccl_tests_local_time()},
                  {"args", job.arguments},
                  {"env", environment},
-                 {"nccl_version", nccl_version_code(run)},
+                 {"nccl_version", formats::nccl_version_code(run)},
                  {"busgauge",
                   {{"version", BUSGAUGE_VERSION}, {"backend", run.backend}, {"shared_gpu", run.shared_gpu}}},
                  {"config", nccl_tests_json_config(job, ranks)}});

@@ -98,6 +98,8 @@ std::optional<NcclTestsLog> parse_nccl_tests_csv(std::string_view text, const st
 
 // NCCL_VERSION_CODE as "2.28.9".
 std::string dotted_nccl_version(int code);
+// 22809 for a run with NCCL 2.28.9, and 0 for one on host memory.
+int nccl_version_code(const Run& run);
 
 struct LaunchIdentity {
   Collective collective = Collective::all_reduce;

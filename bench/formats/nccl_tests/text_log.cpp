@@ -376,4 +376,13 @@ std::string dotted_nccl_version(int code) {
   return fmt::format("{}.{}.{}", code / major_unit, code % major_unit / 100, code % 100);
 }
 
+int nccl_version_code(const Run& run) {
+  const auto version = run.versions.find("nccl");
+  if (version == run.versions.end()) return 0;
+  int code = 0;
+  for (const std::string_view part : split(version->second, '.'))
+    code = 100 * code + leading_number<int>(part).value_or(0);
+  return code;
+}
+
 }  // namespace busgauge::formats

@@ -5,6 +5,7 @@
 #include "analysis/health/counters.hpp"
 #include "analysis/health/nccl_choice.hpp"
 #include "analysis/health/workarounds.hpp"
+#include "core/failure_signatures.hpp"
 #include "core/text.hpp"
 #include "measure/doctor/host_facts.hpp"
 #include "measure/doctor/stages.hpp"
@@ -168,7 +169,10 @@ class Doctor {
   void record_unusable_gpus(const StageFailure& failure) {
     if (failure.failures.empty() && (options_.backend || !options_.nccl_library.empty()))
       throw InputError("{}", failure.error);
-    const bool fabric = contains(failure.error, "system not yet initialized");  // CUDA's error 802
+    const bool fabric = std::ranges::any_of(failure_signatures(), [&](const FailureSignature& signature) {
+      return signature.code == Code::gpus_await_fabric_manager && contains(failure.error, signature.phrase) &&
+             contains(failure.error, signature.also);
+    });
     diagnosis_.record(
         analysis::DoctorStage::agreement,
         fabric ? std::optional(analysis::Cause::fabric_manager) : std::nullopt,

@@ -20,6 +20,7 @@
 #include "core/settings.hpp"
 #include "core/text.hpp"
 #include "core/topology_json.hpp"
+#include "formats/nccl_tests/launch.hpp"
 #include "measure/agreement.hpp"
 #include "measure/kernel_log.hpp"
 #include "measure/survey.hpp"
@@ -163,16 +164,6 @@ analysis::VerbsFacts try_verbs() {
   return facts;
 }
 
-// 22809 from "2.28.9".
-int nccl_version_code(const Run& setup) {
-  const auto version = setup.versions.find("nccl");
-  if (version == setup.versions.end()) return 0;
-  int code = 0;
-  for (const std::string_view part : split(version->second, '.'))
-    code = 100 * code + leading_number<int>(part).value_or(0);
-  return code;
-}
-
 analysis::ProcessFacts own_process_facts() {
   analysis::ProcessFacts facts = read_process_facts();
   facts.settings = effective_settings();
@@ -244,7 +235,7 @@ analysis::JobFacts gather_job_facts(DeviceSet& device_set, const Run& setup) {
   analysis::JobFacts job{.hosts = gather_host_facts(device_set, setup),
                          .processes = runtime::exchange(device_set.control(), own_process_facts()),
                          .backend = device_set.backend(),
-                         .nccl_version = nccl_version_code(setup)};
+                         .nccl_version = formats::nccl_version_code(setup)};
   for (std::size_t rank = 0; rank < setup.ranks.size(); ++rank) {
     const DeviceInfo& device = device_set.ranks()[rank].device;
     analysis::ProcessFacts& process = job.processes[device_set.ranks()[rank].process];
