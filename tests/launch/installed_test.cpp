@@ -56,7 +56,10 @@ TEST(WithoutMpi, RanksMeetAtTheMasterOrSayHowTo) {
 for file in $(PATH=$PATH:/sbin ldconfig -p | grep -oE '/.*/lib(mpi|pmix)\.so.*'); do mount --bind /dev/null "$file"; done
 exec "$@")sh");
   const std::string run =
-      "mpirun -np 2 unshare -rm sh hide busgauge" + one_size + "--backend mpi --format json";
+      "CUDA_VISIBLE_DEVICES= mpirun -np 2 unshare -rm sh hide busgauge" + one_size + "--format json";
+  const Outcome asked_for_mpi = scratch.shell(run + " --backend mpi");
+  EXPECT_EQ(asked_for_mpi.status, 2) << asked_for_mpi;
+  EXPECT_THAT(asked_for_mpi.err, testing::HasSubstr("libmpi.so.40 was not found"));
   const Outcome refused = scratch.shell(run);
   EXPECT_EQ(refused.status, 2) << refused;
   EXPECT_THAT(refused.err, testing::HasSubstr("neither libpmix.so.2 nor Open MPI was found"));
