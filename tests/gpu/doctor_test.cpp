@@ -48,7 +48,7 @@ TEST_F(DoctorOnGpu, NamesAGpuWhoseMemoryIsHeld) {
 // Rank 1's worker is stopped as the stage begins, so it never joins.
 TEST_P(DoctorOnSharedGpu, NamesARankMissingFromASecondCommunicator) {
   const std::string stop_worker =
-      "while read -r line; do echo \"$line\" >&2; [[ $line != *'second communicators' ]] || kill -STOP $(ps "
+      "while read -r line; do echo \"$line\" >&2; [[ $line != *'second communicators'* ]] || kill -STOP $(ps "
       "-o pid= --ppid $(<pid.1)); done";
   const std::string command = two_ranks_on_gpu_0 +
                               "sh -c 'echo $$ >pid.$OMPI_COMM_WORLD_RANK; exec busgauge doctor --share-gpu "
