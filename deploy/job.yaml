@@ -34,8 +34,10 @@ spec:
       containers:
         - name: busgauge
           image: busgauge:0.3.0
+          # One stream, since the log of two can put a message inside a long line of the result.
+          command: [sh, -c, 'exec "$@" 2>&1', sh]
           # The timeout also bounds the wait for a pod that is still pulling its image.
-          command: [busgauge, run, --gpus-per-process, "8", --timeout, "300", --out, "-"]
+          args: [busgauge, run, --gpus-per-process, "8", --timeout, "300", --out, "-"]
           env:
             - {name: WORLD_SIZE, value: "2"}
             - name: JOB_NAME

@@ -19,9 +19,11 @@ spec:
           containers:
             - name: launcher
               image: busgauge:0.3.0
+              # mpirun relays output in pieces, so a message could land inside a line of the result. The result
+              # is therefore printed last.
+              command: [sh, -c, 'exec 2>&1; "$@" >/tmp/run.jsonl; status=$?; cat /tmp/run.jsonl; exit $status', sh]
               # Without -np, mpirun fills every slot of the operator's host file. Pass NCCL's settings with -x.
-              command: [mpirun, --allow-run-as-root, --bind-to, none, -x, LD_LIBRARY_PATH]
-              args: [busgauge, run, --out, "-"]
+              args: [mpirun, --allow-run-as-root, --bind-to, none, -x, LD_LIBRARY_PATH, busgauge, run, --out, "-"]
     Worker:
       replicas: 2  # the number of nodes
       template:
