@@ -1,5 +1,6 @@
 #include "core/process_limits.hpp"
 
+#include <fmt/format.h>
 #include <sched.h>
 
 #include <algorithm>
@@ -42,7 +43,8 @@ Bytes available_host_memory() {
   // A limit may sit on any cgroup above this one: Slurm puts it on the job.
   const auto limit_by = [&](const std::string& root, std::string own, const std::string& file) {
     for (; own.starts_with('/'); own.resize(own.rfind('/'))) {
-      if (Bytes limit = 0; std::ifstream(root + own + file) >> limit) available = std::min(available, limit);
+      if (Bytes limit = 0; std::ifstream(fmt::format("{}{}{}", root, own, file)) >> limit)
+        available = std::min(available, limit);
     }
     if (Bytes limit = 0; std::ifstream(root + file) >> limit) available = std::min(available, limit);
   };

@@ -188,8 +188,8 @@ class LimitWords {
     const std::string goal = deadline ? "meet the deadline" : "hold it";
     if (!limit.value)
       return fmt::format("no number of GPUs that was tried lets {} {}", system_name(limit), goal);
-    const std::string text = fmt::format("{} needs {} to {}", system_name(limit),
-                                         counted(static_cast<std::size_t>(*limit.value), "GPU"), goal);
+    std::string text = fmt::format("{} needs {} to {}", system_name(limit),
+                                   counted(static_cast<std::size_t>(*limit.value), "GPU"), goal);
     if (limit.safe_value == limit.value) return text;
     return limit.safe_value ? fmt::format("{}, or {} to be safe", text, grouped_text(*limit.safe_value))
                             : text + ", without any margin";
@@ -220,9 +220,9 @@ class LimitWords {
     const Limit& best =
         **std::ranges::max_element(limits, {}, [&](const Limit* limit) { return total_speed(*limit); });
     if (!best.value) return fmt::format("the job does not fit {}", system_name(best));
-    const std::string text = fmt::format("{} does most with {} of {}: {} tokens/s", system_name(best),
-                                         counted(static_cast<std::size_t>(*best.value), "job"),
-                                         counted(best.gpus, "GPU"), rounded_text(total_speed(best)));
+    std::string text = fmt::format("{} does most with {} of {}: {} tokens/s", system_name(best),
+                                   counted(static_cast<std::size_t>(*best.value), "job"),
+                                   counted(best.gpus, "GPU"), rounded_text(total_speed(best)));
     if (&best == &whole || !whole.value) return text;
     return fmt::format("{}, which is {} times what it does with jobs of {}", text,
                        format_figure(total_speed(best) / total_speed(whole)), whole.gpus);

@@ -40,7 +40,7 @@ Table advice_table(std::span<const AdviceRow> rows, const model::JobRequest& req
                {"Effect", Align::left, true}}};
   for (const auto& [prediction, what_if] : rows) {
     std::string effect = fmt::format("fits; {} tokens/s", rounded_text(what_if->tokens_per_s));
-    if (what_if->filled > analysis::tight_fit_share) effect = "just " + effect;
+    if (what_if->filled > analysis::tight_fit_share) effect.insert(0, "just ");
     if (const auto& gain =
             what_if->speedup_after_settings ? what_if->speedup_after_settings : what_if->speedup)
       effect = *gain < 2 ? share_text(*gain - 1) + " faster" : fmt::format("{:.1f} times as fast", *gain);

@@ -178,7 +178,7 @@ class RecommendationWords {
       return fmt::format("take {}, the only one that fits: it gives {}", name_at(pick), figures);
     if (choice_.merit == Merit::lowest_rent)
       return fmt::format("rent {}, which has the lowest rent per token: it gives {}", name_at(pick), figures);
-    const std::string text = fmt::format("{} is {}: it gives {}", name_at(pick), merit_text(), figures);
+    std::string text = fmt::format("{} is {}: it gives {}", name_at(pick), merit_text(), figures);
     const std::optional<std::size_t> next = rival();
     if (choice_.merit != Merit::fastest || !next) return text;
     return fmt::format("{}, {} times the speed of {}{}", text,

@@ -73,7 +73,7 @@ void account_keys(TrainerFile& file, const YamlValue& map, const std::vector<Key
     if (value.kind == YamlValue::Kind::null || file.read.contains(&value)) continue;
     std::string key = lower_case(value.key);
     std::ranges::replace(key, '-', '_');
-    key = above + key.substr(key.starts_with(prefix) ? prefix.size() : 0);
+    key.replace(0, key.starts_with(prefix) ? prefix.size() : 0, above);
     const KeyRule* rule = rule_for(rules, key);
     if (rule == nullptr && value.kind == YamlValue::Kind::map) {
       account_keys(file, value, rules, key + ".", "");
