@@ -13,6 +13,8 @@ from typing import Any
 
 # Moonshot ships its own copy of DeepSeek's code under another name.
 SAME_CLASS = {"kimi_k2": "deepseek_v3"}
+# Neither of the two Auto classes below builds these.
+OWN_CLASS = {"mistral4": "Mistral4ForCausalLM", "voxtral": "VoxtralForConditionalGeneration"}
 
 
 def count_parameters(settings: dict[str, Any]) -> int:
@@ -23,9 +25,9 @@ def count_parameters(settings: dict[str, Any]) -> int:
     config = transformers.CONFIG_MAPPING[model_type].from_dict(copy.deepcopy(own) | {"model_type": model_type})
     has_encoder = "vision_config" in settings
     builder = transformers.AutoModelForImageTextToText if has_encoder else transformers.AutoModelForCausalLM
+    own_class = OWN_CLASS.get(model_type)
     with torch.device("meta"):
-        # The Auto classes know this text model only inside Mistral 3's.
-        model = transformers.Mistral4ForCausalLM(config) if model_type == "mistral4" else builder.from_config(config)
+        model = getattr(transformers, own_class)(config) if own_class else builder.from_config(config)
     return sum(int(tensor.numel()) for tensor in model.parameters())
 
 

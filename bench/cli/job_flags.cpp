@@ -143,7 +143,8 @@ bool has_module(const model::ModelShape& shape, std::string_view name) {
       const bool of_mixture = shape.has(model::Trait::adapted_experts) && kind.sparse &&
                               find_name(name, name_list("gate", "gate_proj", "up_proj", "down_proj",
                                                         "gate_up_proj", "w1", "w2", "w3"));
-      return of_mixture || (module.kind == model::ModuleKind::linear && module.name == name);
+      return of_mixture ||
+             (model::is_adaptable_matrix(module, shape) && model::target_name(module, shape) == name);
     });
   });
 }

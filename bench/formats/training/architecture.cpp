@@ -13,8 +13,9 @@ namespace {
 
 Architecture read_architecture(const cluster::CatalogFile& file) {
   const YamlValue description = parse_yaml(file.text, std::string(file.name));
-  description.allow_only(
-      name_list("like", "family", "traits", "encoder", "any_text_model", "keys", "defaults", "fixed"));
+  description.allow_only(name_list("like", "family", "traits", "traits_if", "refused", "mixer", "matrices",
+                                   "encoder", "any_text_model", "either_ties", "text_defaults", "keys",
+                                   "defaults", "fixed"));
   const auto entries = [&](std::string_view key) {
     const YamlValue* found = description.find(key);
     return found != nullptr ? std::span(found->children) : std::span<const YamlValue>();
@@ -28,6 +29,13 @@ Architecture read_architecture(const cluster::CatalogFile& file) {
   if (const YamlValue* encoder = description.find("encoder")) architecture.encoder = encoder->name<Encoder>();
   if (const YamlValue* any = description.find("any_text_model")) architecture.any_text_model = any->boolean();
   for (const YamlValue& trait : entries("traits")) architecture.traits.insert(trait.name<model::Trait>());
+  for (const YamlValue& trait : entries("traits_if"))
+    architecture.traits_if[trait.name<model::Trait>()] = trait.key;
+  for (const YamlValue& setting : entries("refused")) architecture.refused.push_back(setting.text());
+  if (const YamlValue* mixer = description.find("mixer")) architecture.mixer = mixer->name<model::Mixer>();
+  if (const YamlValue* either = description.find("either_ties")) architecture.either_ties = either->boolean();
+  for (const YamlValue& name : entries("matrices")) architecture.matrix_names[name.key] = name.text();
+  for (const YamlValue& values : entries("text_defaults")) architecture.text_defaults[values.key] = values;
   for (const YamlValue& key : entries("keys")) {
     architecture.keys[key.key] =
         key.children.empty() ? std::vector{key.text()} : mapped(key.children, &YamlValue::scalar);
@@ -67,6 +75,11 @@ const YamlValue* ModelSettings::find(std::string_view name) const {
   const YamlValue* given = config_.find(key);
   if (given != nullptr || config_.mentions(key)) return given;
   return usual->second.kind == YamlValue::Kind::null ? nullptr : &usual->second;
+}
+
+const YamlValue* ModelSettings::chosen(std::string_view name) const {
+  const YamlValue* found = find(name);
+  return found != nullptr && found->scalar != "auto" ? found : nullptr;
 }
 
 bool ModelSettings::flag(std::string_view name, bool otherwise) const {

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <array>
 #include <utility>
 #include <vector>
 
@@ -14,25 +15,14 @@ namespace {
 using model::Count;
 using model::Trait;
 
-constexpr Count most_layers = 1024;
-constexpr Count most_heads = 2048;  // and the largest head, and the most experts
-constexpr Count most_hidden = 1 << 17;
-constexpr Count most_features = 1 << 20;
 constexpr Count most_tokens = 1 << 30;
 constexpr Count most_parameters = 100'000'000'000'000;
-
-// Calls `read` with each layer and its entry in the list, if there is one.
-template <class Read>
-void read_by_layer(model::ModelShape& shape, const YamlValue* list, const Read& read) {
-  if (list == nullptr) return;
-  if (list->children.size() != shape.layers.size())
-    throw InputError("{}: {} entries for {} layers", list->where, list->children.size(), shape.layers.size());
-  for (std::size_t i = 0; i < shape.layers.size(); ++i) read(shape.layers[i], list->children[i]);
-}
 
 bool is_above_zero(const YamlValue* value) { return value != nullptr && value->bare_text() != "0"; }
 
 void read_gpt_shape(model::ModelShape& shape, const ModelSettings& settings) {
+  shape.activation =
+      shape.family == model::Family::gpt2 ? model::Activation::gelu_new : model::Activation::gelu;
   shape.kv_heads = shape.heads;
   shape.head_size = shape.hidden / shape.heads;
   shape.positions = settings.size("max_position_embeddings", most_features);
@@ -52,12 +42,16 @@ void read_experts(model::ModelShape& shape, const ModelSettings& settings) {
   experts.intermediate = settings.size("moe_intermediate_size", most_features);
   experts.shared_intermediate = settings.count("shared_expert_intermediate_size", most_features) +
                                 settings.count("n_shared_experts", most_heads) * experts.intermediate;
+  experts.width = settings.count("moe_latent_size", most_hidden);
+  if (shape.has(Trait::one_branch_layers)) return;
 
   const Count step = settings.count("decoder_sparse_step", most_layers, 1);
+  const YamlValue* offset = settings.find("expert_layer_offset");
+  const Count within_step = offset != nullptr ? offset->integer(0, step - 1) : step - 1;
   const Count first = settings.count("first_k_dense_replace", most_layers);
   const YamlValue* only = settings.find("moe_layers");
   for (Count i = 0; model::LayerKind & layer : shape.layers) {
-    layer.sparse = only == nullptr && i >= first && (i + 1) % step == 0;
+    layer.sparse = only == nullptr && i >= first && i % step == within_step;
     ++i;
   }
   for (const auto& [listed, sparse] : {std::pair(only, true), {settings.find("mlp_only_layers"), false}}) {
@@ -70,32 +64,22 @@ void read_experts(model::ModelShape& shape, const ModelSettings& settings) {
   });
 }
 
-// Which layers have a window or linear attention.
-void read_local_layers(model::ModelShape& shape, const ModelSettings& settings) {
-  const bool linear = shape.has(Trait::linear_attention);
+void read_windows(model::ModelShape& shape, const ModelSettings& settings) {
   const Count window =
       settings.flag("use_sliding_window", true) ? settings.count("sliding_window", most_tokens) : 0;
-  const auto set = [&](model::LayerKind& layer, bool local) {
-    layer.window = local ? window : 0;
-    layer.linear_attention = local && linear;
-  };
   const Count every = settings.count("full_attention_interval", most_layers);
   const Count from = settings.count("max_window_layers", most_layers);
   for (Count i = 0; model::LayerKind & layer : shape.layers) {
-    set(layer, i >= from && (every == 0 || (i + 1) % every != 0));
+    if (i >= from && (every == 0 || (i + 1) % every != 0)) layer.window = window;
     ++i;
   }
-  const auto kinds = name_list("full_attention", linear                                ? "linear_attention"
-                                                 : shape.has(Trait::chunked_attention) ? "chunked_attention"
-                                                                                       : "sliding_attention");
+  const auto kinds = name_list(
+      "full_attention", shape.has(Trait::chunked_attention) ? "chunked_attention" : "sliding_attention");
   read_by_layer(shape, settings.file().find("layer_types"),
-                [&](model::LayerKind& layer, const YamlValue& kind) { set(layer, kind.choice(kinds) == 1); });
-  if (shape.has(Trait::last_layer_full)) set(shape.layers.back(), false);
-  if (!linear) return;
-  const auto size = [&](std::string_view name) { return settings.size(name, most_heads); };
-  shape.linear_attention = {size("linear_num_key_heads") * size("linear_key_head_dim"),
-                            size("linear_num_value_heads"), size("linear_value_head_dim"),
-                            size("linear_conv_kernel_dim")};
+                [&](model::LayerKind& layer, const YamlValue& kind) {
+                  layer.window = kind.choice(kinds) == 1 ? window : 0;
+                });
+  if (shape.has(Trait::last_layer_full)) shape.layers.back().window = 0;
 }
 
 void read_latent_attention(model::ModelShape& shape, const ModelSettings& settings) {
@@ -142,22 +126,85 @@ void read_layer_differences(model::ModelShape& shape, const ModelSettings& setti
                         settings.count("hidden_size_per_layer_input", most_heads)};
 }
 
-void read_decoder_shape(model::ModelShape& shape, const ModelSettings& settings) {
+// Falcon's first models share one key and value, or have one for each head, whatever num_kv_heads says.
+void read_falcon_layout(model::ModelShape& shape, const ModelSettings& settings) {
+  const bool renewed = settings.flag("new_decoder_architecture");
+  if (!renewed) shape.kv_heads = settings.flag("multi_query") ? 1 : shape.heads;
+  if (settings.flag("parallel_attn") && settings.count("num_ln_in_parallel_attn", 2, renewed ? 2 : 1) == 1)
+    shape.traits.insert(Trait::parallel_branches);
+}
+
+Count mlp_width(Count hidden, const ModelSettings& settings) {
+  if (const Count ratio = settings.count("expansion_ratio", 8); ratio > 0)
+    return settings.count("intermediate_size", most_features, ratio * hidden);
+  const Count width = settings.size("intermediate_size", most_features);
+  if (!settings.flag("block_auto_adjust_ff_dim")) return width;
+  // LFM2 states the width that an MLP without a gate would have.
+  const Count narrowed = 2 * width / 3;
+  const YamlValue* factor = settings.find("block_ffn_dim_multiplier");
+  if (factor == nullptr) return std::max<Count>(narrowed, 1);
+  const double scaled =
+      std::clamp<double>(factor->positive() * static_cast<double>(narrowed), 1, most_features);
+  return model::round_up_to(static_cast<Count>(scaled), settings.size("block_multiple_of", most_features));
+}
+
+// Only the classes whose MLP has no gate have this setting.
+model::Activation activation_of(const YamlValue* name) {
+  using enum model::Activation;
+  if (name == nullptr) return gated;
+  constexpr std::array kinds{gelu, gelu, gelu_new, gelu_new, relu2, xielu};
+  return kinds[name->choice(
+      name_list("gelu", "gelu_pytorch_tanh", "gelu_new", "gelu_fast", "relu2", "xielu"))];
+}
+
+bool has_experts(const model::ModelShape& shape, const ModelSettings& settings) {
+  if (shape.has(Trait::one_branch_layers))
+    return std::ranges::any_of(shape.layers, &model::LayerKind::sparse);
+  if (const Count fewest = settings.count("fewest_experts", most_heads); fewest > 0)
+    return settings.count("num_experts", most_heads) >= fewest;
+  return settings.flag("enable_moe_block", shape.has(Trait::experts));
+}
+
+void read_traits(model::ModelShape& shape, const Architecture& architecture, const ModelSettings& settings) {
+  for (const std::string& setting : architecture.refused) {
+    if (settings.flag(setting))
+      throw InputError("{}: this setting is not modelled", settings.find(setting)->where);
+  }
+  for (const auto& [trait, setting] : architecture.traits_if) {
+    if (settings.flag(setting)) shape.traits.insert(trait);
+  }
+  if (shape.tied && shape.has(Trait::head_bias))
+    throw InputError("{}: a tied output head with a bias is not modelled", settings.file().value().where);
+}
+
+void read_decoder_shape(model::ModelShape& shape, model::Mixer mixer, const ModelSettings& settings) {
   shape.kv_heads = settings.count("num_key_value_heads", shape.heads, shape.heads);
   shape.head_size = settings.count("head_dim", most_heads, shape.hidden / shape.heads);
-  shape.intermediate = settings.size("intermediate_size", most_features);
+  if (settings.find("multi_query") != nullptr) read_falcon_layout(shape, settings);
+  if (const YamlValue* widths = settings.find("intermediate_size");
+      widths != nullptr && !widths->children.empty()) {
+    read_by_layer(shape, widths, [](model::LayerKind& layer, const YamlValue& width) {
+      layer.intermediate = width.integer(1, most_features);
+    });
+    shape.intermediate = shape.layers.front().intermediate;
+  } else {
+    shape.intermediate = mlp_width(shape.hidden, settings);
+  }
+  shape.streams = settings.count("altup_num_inputs", 16, 1);
+  shape.laurel_rank = settings.count("laurel_rank", most_hidden);
+  shape.activation = activation_of(settings.find("activation"));
   shape.qkv_bias = settings.flag("qkv_bias");
   shape.output_bias = settings.flag("output_bias");
   shape.mlp_bias = settings.flag("mlp_bias");
   shape.capped_logits = is_above_zero(settings.find("final_logit_softcapping"));
-  if (settings.flag("use_qk_norm")) shape.traits.insert(Trait::qk_norm_after_all);
   if (shape.has(Trait::latent_attention)) {
     read_latent_attention(shape, settings);
-  } else {
-    read_local_layers(shape, settings);
+  } else if (!shape.has(Trait::linear_attention)) {
+    read_windows(shape, settings);
   }
+  if (shape.has(Trait::linear_attention)) read_linear_attention(shape, mixer, settings);
   read_layer_differences(shape, settings);
-  if (settings.flag("enable_moe_block", shape.has(Trait::experts))) read_experts(shape, settings);
+  if (has_experts(shape, settings)) read_experts(shape, settings);
 }
 
 // That of a classifier or an embedding model; else empty.
@@ -186,8 +233,18 @@ Architecture architecture_in(const ConfigMap& config) {
   if (inner == nullptr) return whole;
   Architecture text = architecture_of(*inner);
   text.encoder = whole.encoder;
+  text.either_ties = whole.either_ties;
+  if (const auto more = whole.text_defaults.find(inner->text()); more != whole.text_defaults.end()) {
+    for (const YamlValue& value : more->second.children) text.defaults[value.key] = value;
+  }
   text.defaults["tie_word_embeddings"] = whole.defaults["tie_word_embeddings"];
   return text;
+}
+
+bool is_tied(const Architecture& architecture, const ConfigMap& top, const ModelSettings& text) {
+  constexpr std::string_view key = "tie_word_embeddings";
+  const bool by_text = text.find(key) != nullptr ? text.flag(key) : text.file().flag(key);
+  return top.flag(key, by_text) || (architecture.either_ties && by_text);
 }
 
 }  // namespace
@@ -199,15 +256,18 @@ model::ModelShape model_from_config(const YamlValue& config) {
   const ModelSettings text(architecture, nested != nullptr ? *nested : config);
 
   model::ModelShape shape{.family = architecture.family, .traits = architecture.traits};
-  shape.tied = top.flag("tie_word_embeddings",
-                        text.file().flag("tie_word_embeddings", text.flag("tie_word_embeddings")));
+  shape.matrix_names = architecture.matrix_names;
+  shape.tied = is_tied(architecture, top, text);
+  read_traits(shape, architecture, text);
   shape.vocabulary = text.size("vocab_size", most_features);
   shape.hidden = text.size("hidden_size", most_hidden);
   shape.heads = text.size("num_attention_heads", std::min(most_heads, shape.hidden));
-  shape.layers.resize(text.size("num_hidden_layers", most_layers));
+  shape.layers = shape.has(Trait::one_branch_layers)
+                     ? one_branch_layers(text)
+                     : std::vector<model::LayerKind>(text.size("num_hidden_layers", most_layers));
   shape.dropout = is_above_zero(text.find("resid_pdrop"));
   if (shape.family == model::Family::llama) {
-    read_decoder_shape(shape, text);
+    read_decoder_shape(shape, architecture.mixer, text);
   } else {
     read_gpt_shape(shape, text);
   }

@@ -6,6 +6,8 @@
 namespace busgauge::model {
 namespace {
 
+constexpr double backward_gemms = 2.5;  // for each of forward's, since the scores are made again
+
 class AttentionPricer : ModuleSizes {
  public:
   explicit AttentionPricer(const ModuleSizes& sizes) : ModuleSizes(sizes) {}
@@ -20,12 +22,13 @@ class AttentionPricer : ModuleSizes {
     if (joint_projections()) {  // it slices off the part to rotate, and joins the rest on again
       work.forward += k_.general(half, {4}) * 2;
       work.backward += slices_backward(half, 2) * 2;
+      work.saved = 2 * size_;  // the values keep the whole projection alive
     }
     return work;
   }
 
   ModuleWork attention(const LayerKind& layer) const {
-    const bool unfused = job_.attention == AttentionKernel::unfused && !layer.linear_attention;
+    const bool unfused = job_.attention == AttentionKernel::unfused;
     ModuleWork work = unfused ? unfused_attention() : flash_attention(layer);
     if (masked(layer) &&
         job_.model.kv_heads < job_.model.heads) {  // keys and values are copied for each head
@@ -37,15 +40,76 @@ class AttentionPricer : ModuleSizes {
     return work;
   }
 
+  ModuleWork linear_attention() const {
+    switch (job_.model.linear_attention.mixer) {
+      case Mixer::mamba:
+        return selective_scan();
+      case Mixer::mamba2:
+        return chunked_scan();
+      case Mixer::short_convolution:
+        return short_convolution();
+      case Mixer::delta_rule:
+        break;
+    }
+    ModuleWork work =
+        tiled_attention(2, 2 * static_cast<double>(job_.model.linear_attention.value_head_size));
+    if (job_.model.has(Trait::decay_by_feature)) {  // its softplus is spelled out in fp32
+      work.forward += k_.general(size_, {6, 8, 8}) + k_.vectorised(size_, {5, 8, 8, 8, 13});
+      work.backward += k_.general(size_, {8, 6}) + k_.vectorised(size_, {9, 9, 12, 12, 12});
+      work.saved += 17 * size_;
+    }
+    if (job_.context > 1) add_context_work(work);
+    return work;
+  }
+
  private:
+  // mamba_ssm's selective_scan_fn after causal_conv1d_fn. The states stay in registers and get no tensor
+  // cores. Backward makes them again, and then scans in reverse.
+  ModuleWork selective_scan() const {
+    constexpr double bytes_as_slow_as_a_state = 4;  // an estimate for an exponential and a dozen operations
+    const KernelTime scan = k_.vectorised(size_ * static_cast<double>(job_.model.linear_attention.state),
+                                          {bytes_as_slow_as_a_state});
+    return {scan + k_.vectorised(size_, {4}) + k_.general(size_, {4}),
+            KernelTime{scan.gpu * 3, scan.host} + k_.vectorised(size_, {6, 6}) + k_.general(size_, {4, 8}),
+            2 * tokens_ * (inputs_ + 2 * outputs_), 8 * size_};
+  }
+
+  // mamba_ssm's mamba_split_conv1d_scan_combined: attention within each chunk, and a state in fp32 between
+  // chunks. It keeps only its input and the scan's result, and backward makes all else again.
+  ModuleWork chunked_scan() const {
+    const LinearAttention& sizes = job_.model.linear_attention;
+    const auto state = static_cast<double>(sizes.state);
+    const auto chunk = static_cast<double>(sizes.chunk);
+    const double convolved = tokens_ * inputs_ - size_;
+    const double states = size_ * state / chunk;
+    const double scores = tokens_ * chunk * static_cast<double>(sizes.key_width) / state;
+    const KernelTime products =
+        k_.attention(size_ * (chunk + 4 * state) + 2 * scores * state, AttentionKernel::flash2);
+    const KernelTime to_states =
+        k_.vectorised(convolved, {4, 2}) + k_.vectorised(states, {4, 6}) + k_.vectorised(scores, {4});
+    return {to_states + products + k_.vectorised(size_, {4, 6}),
+            to_states + products * backward_gemms + k_.vectorised(states, {4, 8, 2, 2}) +
+                k_.vectorised(size_, {12, 4, 6, 4, 4, 4, 4}) + k_.vectorised(convolved, {6}),
+            2 * tokens_ * (inputs_ + outputs_), 4 * tokens_ * inputs_ + 4 * size_ + 12 * states};
+  }
+
+  // LFM2 multiplies by a gate before and after its convolution, on transposed tensors. It keeps the inputs of
+  // all three, and of the projection that follows.
+  ModuleWork short_convolution() const {
+    return {k_.general(size_, {6, 4, 6, 4}), k_.general(size_, {6, 6, 4, 4, 6, 6, 12, 12}),
+            2 * tokens_ * (inputs_ + 3 * outputs_), 8 * size_};
+  }
+
   ModuleWork flash_attention(const LayerKind& layer) const {
-    constexpr double backward_gemms = 2.5;  // flash attention makes the scores again
-    constexpr double mask_slowdown = 1.7;   // the kernel loads a mask's entry for each score
+    constexpr double mask_slowdown = 1.7;  // the kernel loads a mask's entry for each score
     // Scores take a key's width and their sum a value's, which differ in latent attention.
     const auto value = static_cast<double>(job_.model.latent.value_size);
     const double widths = value > 0 ? 1 + static_cast<double>(job_.model.head_size) / value : 2;
-    const double flops =
-        2 * widths * size_ * head_padding() * keys_seen(layer) * (masked(layer) ? mask_slowdown : 1);
+    return tiled_attention(widths, keys_seen(layer) * (masked(layer) ? mask_slowdown : 1));
+  }
+
+  ModuleWork tiled_attention(double widths, double keys) const {
+    const double flops = 2 * widths * size_ * head_padding() * keys;
     const KernelTime forward = k_.attention(flops, job_.attention);
     const KernelTime passes = k_.vectorised(size_, {4});
     return {forward + passes, forward * backward_gemms + passes * 3, 2 * tokens_ * (inputs_ + outputs_)};
@@ -111,14 +175,13 @@ class AttentionPricer : ModuleSizes {
   // SDPA takes a window, or the borders that transformers finds between packed samples, only as a mask. It
   // then skips nothing.
   bool masked(const LayerKind& layer) const {
-    if (job_.attention != AttentionKernel::sdpa || layer.linear_attention) return false;
+    if (job_.attention != AttentionKernel::sdpa) return false;
     return (!fused_ && layer.window > 0 && layer.window < job_.seq_len) ||
            (uses_accelerate(job_) && span() < job_.seq_len);
   }
 
   // By the average query.
   double keys_seen(const LayerKind& layer) const {
-    if (layer.linear_attention) return 2 * static_cast<double>(job_.model.linear_attention.value_head_size);
     if (masked(layer)) return static_cast<double>(job_.seq_len);
     const auto sequence = static_cast<double>(span());
     const auto window = static_cast<double>(layer.window);
@@ -133,6 +196,10 @@ ModuleWork rotary_work(const ModuleSizes& sizes) { return AttentionPricer(sizes)
 
 ModuleWork attention_work(const ModuleSizes& sizes, const LayerKind& layer) {
   return AttentionPricer(sizes).attention(layer);
+}
+
+ModuleWork linear_attention_work(const ModuleSizes& sizes) {
+  return AttentionPricer(sizes).linear_attention();
 }
 
 }  // namespace busgauge::model

@@ -39,6 +39,18 @@ void check_attention_axes(const Job& job) {
   }
 }
 
+// transformers divides none of these mixers, and Megatron's way is not modelled.
+void check_mixer_axes(const Job& job) {
+  const ModelShape& model = job.model;
+  if (!model.has(Trait::linear_attention) || model.has(Mixer::delta_rule)) return;
+  const Mixer mixer = model.linear_attention.mixer;
+  if (job.tensor_ranks() > 1) throw InputError("tp is not modelled for {}'s {} layers", model.name, mixer);
+  if (job.context == 1) return;
+  if (mixer != Mixer::mamba2) throw InputError("cp is not modelled for {}'s {} layers", model.name, mixer);
+  if (job.framework != Framework::axolotl)
+    throw InputError("cp is modelled for {}'s {} layers only with --framework axolotl", model.name, mixer);
+}
+
 void check_expert_axis(const Job& job) {
   if (job.expert == 1) return;
   const Count experts = job.model.experts.count;
@@ -82,6 +94,7 @@ void check_pipeline_axis(const Job& job) {
 
 void check_mesh(const Job& job) {
   check_data_axis(job);
+  check_mixer_axes(job);
   check_attention_axes(job);
   check_expert_axis(job);
   check_pipeline_axis(job);

@@ -173,12 +173,13 @@ BlockMemory block_memory(const ModuleBlock& block, const Job& job) {
             ? static_cast<double>(bytes_of(module.tensors.front().elements(), trained_type(job)))
             : 0;
     memory.working = std::max(memory.working, saved + module.cost.scratch + gradient);
-    const bool keeps_output = module.kind == ModuleKind::linear || module.kind == ModuleKind::attention;
+    const bool keeps_output = module.kind == ModuleKind::linear || module.is_attention();
     if (block.checkpointed && job.recompute == Recompute::ops && keeps_output && !module.recomputed)
       memory.kept += 2 * tokens * static_cast<double>(module.outputs) / job.tensor_ranks();
   }
   // Autocast leaves the sum that passes from layer to layer in the type of the embedding.
-  const double input = size_of(job.param_type) * tokens * static_cast<double>(job.model.hidden) /
+  const double input = size_of(job.param_type) * tokens *
+                       static_cast<double>(job.model.hidden * job.model.streams) /
                        (is_sequence_parallel(job) ? job.tensor_ranks() : 1);
   memory.kept = block.checkpointed ? memory.kept + input : saved - of_one_tile;
   memory.working += 2 * input;  // a checkpoint's input, and the gradient that passes through

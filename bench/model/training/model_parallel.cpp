@@ -140,6 +140,13 @@ void add_ring_exchanges(Module& attention, const Job& job) {
     backward.push_back(during(step, Collective::sendrecv, DataType::fp32, shard));
 }
 
+// axolotl passes Mamba-2's last state to the next rank, and no gradient back.
+void add_state_exchange(Module& scan, const Job& job) {
+  const Count state = job.sequences() * scan.outputs * job.model.linear_attention.state;
+  scan.forward_exchanges = {
+      {MeshGroup::context, Collective::sendrecv, DataType::fp32, bytes_of(state, DataType::fp32), 1, 1}};
+}
+
 // Tokens go to their experts before the first matrix, and come back after the second.
 void add_expert_exchanges(std::vector<Module>& modules, const Job& job) {
   const Count routed = divide_up(job.local_tokens(), job.tensor_ranks()) * job.model.experts.active;
@@ -147,7 +154,7 @@ void add_expert_exchanges(std::vector<Module>& modules, const Job& job) {
     return Exchange{MeshGroup::expert,
                     Collective::all_to_all,
                     job.param_type,
-                    bytes_of(routed * job.model.hidden, job.param_type),
+                    bytes_of(routed * job.model.expert_width(), job.param_type),
                     share,
                     share};
   };
@@ -169,8 +176,11 @@ void apply_mesh(ModuleBlock& block, const Job& job) {
   if (!job.is_model_parallel()) return;
   for (Module& module : modules) {
     divide_tensors(module, job);
-    if (module.kind != ModuleKind::attention || job.context == 1) continue;
-    if (context_kind_of(job) == ContextKind::ulysses || block.kind.linear_attention) {
+    if (!module.is_attention() || job.context == 1) continue;
+    const bool linear = module.kind == ModuleKind::linear_attention;
+    if (linear && job.model.has(Mixer::mamba2)) {
+      add_state_exchange(module, job);
+    } else if (context_kind_of(job) == ContextKind::ulysses || linear) {
       add_ulysses_exchanges(module, job);
     } else {
       add_ring_exchanges(module, job);

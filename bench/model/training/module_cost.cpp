@@ -29,6 +29,11 @@ class ModulePricer : ModuleSizes {
       work.backward += k_.vectorised(size_, {6, 2});
       work.saved += 2 * size_;
     }
+    if (job_.model.has(Trait::centred_norms)) {  // Cohere's subtracts the mean twice, and weighs in fp32
+      work.forward += k_.general(size_, {4, 8, 8});
+      work.backward += k_.general(size_, {4, 4, 8}) + k_.vectorised(size_, {12, 12});
+      work.saved += (module_.trainable() ? 6 : 4) * size_;
+    }
     return work;
   }
 
@@ -73,7 +78,7 @@ class ModulePricer : ModuleSizes {
       work.backward.gpu += launch_for_an_expert * count * (module_.trainable() ? 2 : 1);
     }
     // Tokens are gathered by expert before the first GEMM, and weighed and summed after the second.
-    const double moved = routed * static_cast<double>(job_.model.hidden);
+    const double moved = routed * static_cast<double>(job_.model.expert_width());
     work.forward += fused_ ? k_.vectorised(moved, {4}) : k_.general(moved, {4, 6});
     work.backward += fused_ ? k_.vectorised(moved, {4}) : k_.general(moved, {4, 6, 8, 8});
     work.saved += 2 * moved;
@@ -146,13 +151,34 @@ class ModulePricer : ModuleSizes {
     return work;
   }
 
-  // GPT-2 spells out the tanh approximation in eight kernels.
-  ModuleWork gelu() const {
-    if (fused_ || job_.model.family != Family::gpt2) {
+  ModuleWork activation() const {
+    const Activation kind = job_.model.activation;
+    // Liger has no kernel for relu2 or xielu, which only a compiler or Transformer Engine fuses.
+    if (kind == Activation::gelu || (fused_ && (kind == Activation::gelu_new || !uses_accelerate(job_)))) {
       return {k_.general(size_, {4}), k_.general(size_, {6}), 2 * size_ + kept_output(), 2 * size_};
+    }
+    if (kind == Activation::relu2) {
+      return {k_.vectorised(size_, {4, 4}), k_.vectorised(size_, {4, 4, 6, 6}), 2 * size_ + kept_output(),
+              4 * size_};
+    }
+    if (kind == Activation::xielu) {  // both sides of zero are computed for every element
+      return {k_.general(size_, {4, 4, 4, 4, 4}) + k_.vectorised(size_, {3, 6, 6, 4, 6, 6, 7}),
+              k_.general(size_, {4, 4, 4, 4, 3, 3, 5, 5}) +
+                  k_.vectorised(size_, {5, 5, 6, 6, 4, 4, 6, 6, 6, 6, 6, 6}),
+              (module_.trainable() ? 9 : 7) * size_ + kept_output(), 6 * size_};
     }
     return {k_.vectorised(size_, {4, 4, 4, 6, 4, 4, 4, 6}),
             k_.vectorised(size_, {6, 6, 6, 4, 4, 4, 4, 6, 6, 4, 6}), 8 * size_ + kept_output(), 4 * size_};
+  }
+
+  // The router has a norm. Then all streams are copied, combined, and added to what they were.
+  ModuleWork stream_mixing() const {
+    const double all = size_ * static_cast<double>(job_.model.streams);
+    ModuleWork work = rms_norm();
+    work.forward += k_.general(all, {4, 4, 6, 4});
+    work.backward += k_.general(all, {4, 6, 4, 4, 6});
+    work.saved += 2 * all;
+    return work;
   }
 
   ModuleWork dropout() const { return {k_.general(size_, {5}), k_.vectorised(size_, {5}), size_}; }
@@ -303,10 +329,14 @@ ModuleWork work_by_kind(const ModuleSizes& sizes, const Module& module, const La
       return rotary_work(sizes);
     case ModuleKind::attention:
       return attention_work(sizes, layer);
+    case ModuleKind::linear_attention:
+      return linear_attention_work(sizes);
     case ModuleKind::gated_activation:
       return pricer.gated_activation();
-    case ModuleKind::gelu:
-      return pricer.gelu();
+    case ModuleKind::activation:
+      return pricer.activation();
+    case ModuleKind::stream_mixing:
+      return pricer.stream_mixing();
     case ModuleKind::dropout:
       return pricer.dropout();
     case ModuleKind::residual:

@@ -38,5 +38,6 @@ class ModuleSizes {
 
 ModuleWork rotary_work(const ModuleSizes& sizes);
 ModuleWork attention_work(const ModuleSizes& sizes, const LayerKind& layer);
+ModuleWork linear_attention_work(const ModuleSizes& sizes);
 
 }  // namespace busgauge::model

@@ -41,24 +41,16 @@ class ModuleList {
       add("per_layer_model_projection", ModuleKind::stored, width).tensors = {{width, shape_.hidden},
                                                                               {table.columns}};
     }
+    stream_projections();
     if (shape_.dropout) add("dropout", ModuleKind::dropout, shape_.hidden);
   }
 
   void layer(const LayerKind& kind, Count experts_run) {
-    norm();
-    if (kind.linear_attention) {
-      linear_attention();
-    } else if (shape_.has(Trait::latent_attention)) {
-      latent_attention(kind);
-    } else {
-      attention(kind);
-    }
-    close_branch();
-    norm();
-    if (!kind.sparse || shape_.has(Trait::mlp_beside_experts))
-      mlp(kind.intermediate > 0 ? kind.intermediate : shape_.intermediate);
-    if (kind.sparse) experts(experts_run);
-    close_branch();
+    const Count streams = shape_.streams;
+    if (streams > 1) mix_streams({{streams * streams, streams}, {streams, shape_.hidden}, {shape_.hidden}});
+    if (kind.full_attention || kind.linear_attention) mixing_branch(kind);
+    if (kind.feed_forward) feed_forward_branch(kind, experts_run);
+    if (streams > 1) mix_streams({{shape_.hidden}, {streams, streams}});
     if (const Count width = shape_.layer_inputs.columns; width > 0) {
       linear("per_layer_input_gate", shape_.hidden, width, Split::none, defined_norms);
       linear("per_layer_projection", width, shape_.hidden, Split::none, defined_norms);
@@ -69,10 +61,12 @@ class ModuleList {
   }
 
   void head() {
+    stream_projections();
     norm().defined = defined_first;
     Module& output = add("lm_head", ModuleKind::output_head, shape_.hidden);
     output.outputs = shape_.vocabulary;
     if (!shape_.tied) output.tensors = {{shape_.vocabulary, shape_.hidden}};
+    if (shape_.has(Trait::head_bias)) output.tensors.push_back({shape_.vocabulary});
     add("loss", ModuleKind::loss, shape_.vocabulary);
   }
 
@@ -95,9 +89,10 @@ class ModuleList {
   }
 
   Module& norm() {
-    Module& module = add("norm", is_gpt() ? ModuleKind::layer_norm : ModuleKind::rms_norm, shape_.hidden,
-                         Split::none, defined_norms);
-    module.tensors.assign(is_gpt() && shape_.mlp_bias ? 2 : 1, {shape_.hidden});
+    const bool biased = shape_.has(Trait::layer_norms) || (is_gpt() && shape_.mlp_bias);
+    Module& module = add("norm", is_gpt() || biased ? ModuleKind::layer_norm : ModuleKind::rms_norm,
+                         shape_.hidden, Split::none, defined_norms);
+    module.tensors.assign(biased ? 2 : 1, {shape_.hidden});
     return module;
   }
 
@@ -110,6 +105,42 @@ class ModuleList {
     if (shape_.has(Trait::norms_around)) norm();
     if (shape_.dropout) add("dropout", ModuleKind::dropout, shape_.hidden);
     add("residual", ModuleKind::residual, shape_.hidden);
+  }
+
+  void stream_projections() {
+    if (shape_.streams == 1) return;
+    add("altup_projections", ModuleKind::stored, shape_.hidden)
+        .tensors.assign(shape_.streams - 1, {shape_.hidden, shape_.hidden});
+  }
+
+  void mix_streams(std::vector<Tensor> tensors) {
+    add("altup", ModuleKind::stream_mixing, shape_.hidden, Split::none, defined_norms).tensors =
+        std::move(tensors);
+  }
+
+  void mixing_branch(const LayerKind& kind) {
+    norm();
+    if (shape_.laurel_rank > 0) {
+      linear("linear_left", shape_.hidden, shape_.laurel_rank, Split::none, defined_norms);
+      linear("linear_right", shape_.laurel_rank, shape_.hidden, Split::none, defined_norms);
+      close_branch();
+    }
+    if (kind.linear_attention) linear_attention();
+    if (kind.full_attention && shape_.has(Trait::latent_attention)) {
+      latent_attention(kind);
+    } else if (kind.full_attention) {
+      attention(kind);
+    }
+    if (kind.linear_attention && kind.full_attention) add("residual", ModuleKind::residual, shape_.hidden);
+    close_branch();
+  }
+
+  void feed_forward_branch(const LayerKind& kind, Count experts_run) {
+    if (!shape_.has(Trait::parallel_branches)) norm();
+    if (!kind.sparse || shape_.has(Trait::mlp_beside_experts))
+      mlp(kind.intermediate > 0 ? kind.intermediate : shape_.intermediate);
+    if (kind.sparse) experts(experts_run);
+    close_branch();
   }
 
   void separate_projections(const LayerKind& kind, Count kv_heads, Count size) {
@@ -142,12 +173,18 @@ class ModuleList {
     } else {
       separate_projections(kind, kv_heads, size);
     }
-    if (!is_gpt()) add("rotary", ModuleKind::rotary, queries + keys, Split::both);
+    if (!is_gpt() && !shape_.has(Trait::no_rotary))
+      add("rotary", ModuleKind::rotary, queries + keys, Split::both);
     Module& core = add("attention", ModuleKind::attention, queries + 2 * keys, Split::both);
     core.outputs = queries;
     if (shape_.has(Trait::attention_sinks)) core.tensors = {{shape_.heads}};
+    if (shape_.has(Trait::attention_gate)) {
+      linear("gate_proj", shape_.hidden, queries, Split::outputs, defined_head_norms);
+      add("activation", ModuleKind::gated_activation, queries, Split::both);
+    }
+    const bool like_phi3 = fused && shape_.has(Trait::fused_gate_up);
     linear(is_gpt() ? (gpt2 ? "c_proj" : "out_proj") : "o_proj", queries, shape_.hidden, Split::inputs,
-           fused ? defined_first : defined_attention, shape_.output_bias);
+           like_phi3 ? defined_first : defined_attention, shape_.output_bias);
   }
 
   void latent_attention(const LayerKind& kind) {
@@ -167,7 +204,8 @@ class ModuleList {
     narrow("kv_a_proj_with_mqa", latent.key_rank, latent.rotary_size);
     linear("kv_b_proj", latent.key_rank, queries - shape_.heads * latent.rotary_size + values, Split::outputs,
            defined_attention);
-    add("rotary", ModuleKind::rotary, (shape_.heads + 1) * latent.rotary_size, Split::both);
+    if (!shape_.has(Trait::no_rotary))
+      add("rotary", ModuleKind::rotary, (shape_.heads + 1) * latent.rotary_size, Split::both);
     if (kind.indexer) {
       add("indexer", ModuleKind::stored, shape_.hidden, Split::none, defined_head_norms).tensors = {
           {latent.index_heads * latent.index_size, latent.query_rank},
@@ -180,15 +218,85 @@ class ModuleList {
     linear("o_proj", values, shape_.hidden, Split::inputs, defined_attention, shape_.output_bias);
   }
 
-  // Qwen3.5's gated delta rule.
   void linear_attention() {
+    const LinearAttention& sizes = shape_.linear_attention;
+    switch (sizes.mixer) {
+      case Mixer::delta_rule:
+        delta_rule();
+        break;
+      case Mixer::mamba:
+        mamba();
+        break;
+      case Mixer::mamba2:
+        mamba2();
+        break;
+      case Mixer::short_convolution:
+        mixer_input(3 * sizes.values());
+        add_convolution(mixer_core(3 * sizes.values()), sizes.values());
+        break;
+    }
+    linear(shape_.has(Trait::decay_by_feature) ? "o_proj" : "out_proj", sizes.values(), shape_.hidden,
+           Split::inputs, defined_attention, sizes.output_bias);
+  }
+
+  void mixer_input(Count outputs) {
+    linear("in_proj", shape_.hidden, outputs, Split::outputs, defined_attention,
+           shape_.linear_attention.input_bias);
+  }
+
+  Module& mixer_core(Count inputs) {
+    Module& core = add("attention", ModuleKind::linear_attention, inputs, Split::both);
+    core.outputs = shape_.linear_attention.values();
+    return core;
+  }
+
+  void add_convolution(Module& module, Count channels) const {
+    module.tensors.push_back({channels, shape_.linear_attention.kernel});
+    if (shape_.linear_attention.convolution_bias) module.tensors.push_back({channels});
+  }
+
+  // Jamba's, which has norms on the time step, B and C.
+  void mamba() {
+    const LinearAttention& sizes = shape_.linear_attention;
+    const Count values = sizes.values();
+    mixer_input(2 * values);
+    add_convolution(add("conv1d", ModuleKind::stored, values, Split::both), values);
+    linear("x_proj", values, sizes.step_rank + 2 * sizes.state, Split::none, defined_attention);
+    for (const Count width : {sizes.step_rank, sizes.state, sizes.state})
+      add("norm", ModuleKind::head_norm, width, Split::none, defined_head_norms).tensors = {{width}};
+    linear("dt_proj", sizes.step_rank, values, Split::none, defined_attention, true);
+    mixer_core(4 * values).tensors = {{values, sizes.state},
+                                      {values}};  // it has x twice, the gate and the step
+  }
+
+  void mamba2() {
+    const LinearAttention& sizes = shape_.linear_attention;
+    const Count mixed = 2 * sizes.key_width + sizes.values();
+    const Count projected = sizes.values() + mixed + sizes.value_heads;
+    mixer_input(projected);
+    Module& core = mixer_core(projected);
+    core.tensors.assign(3, {sizes.value_heads});  // dt_bias, A_log and D
+    add_convolution(core, mixed);
+    if (shape_.has(Trait::mixer_norm)) core.tensors.push_back({sizes.values()});
+  }
+
+  // Qwen3.5's, with a gate.
+  void delta_rule() {
     const LinearAttention& delta = shape_.linear_attention;
-    const Count values = delta.value_heads * delta.value_head_size;
+    const Count values = delta.values();
     const Count mixed = 2 * delta.key_width + values;
     const auto project = [&](std::string_view name, Count outputs) {
       linear(name, shape_.hidden, outputs, Split::outputs, defined_head_norms);
     };
-    if (shape_.has(Trait::fused_delta_projections)) {
+    const bool by_feature = shape_.has(Trait::decay_by_feature);
+    if (by_feature) {  // Kimi's, whose decay and gate pass through narrow layers
+      for (const std::string_view name : {"q_proj", "k_proj", "v_proj"}) project(name, values);
+      for (const auto& [down, up] : {std::pair("f_a_proj", "f_b_proj"), {"g_a_proj", "g_b_proj"}}) {
+        linear(down, shape_.hidden, delta.value_head_size, Split::none, defined_head_norms);
+        linear(up, delta.value_head_size, values, Split::none, defined_head_norms);
+      }
+      project("b_proj", delta.value_heads);
+    } else if (shape_.has(Trait::fused_delta_projections)) {
       project("in_proj_qkvz", mixed + values);
       project("in_proj_ba", 2 * delta.value_heads);
     } else {
@@ -197,14 +305,18 @@ class ModuleList {
       project("in_proj_b", delta.value_heads);
       project("in_proj_a", delta.value_heads);
     }
-    add("conv1d", ModuleKind::stored, mixed, Split::both, defined_attention).tensors = {
-        {mixed, delta.kernel}};
-    Module& core = add("attention", ModuleKind::attention, mixed, Split::both);
-    core.outputs = values;
-    core.tensors.assign(2, {delta.value_heads});
+    add_convolution(add("conv1d", ModuleKind::stored, mixed, Split::both, defined_attention), mixed);
+    mixer_core(mixed).tensors = {{by_feature ? values : delta.value_heads}, {delta.value_heads}};
     add("norm", ModuleKind::head_norm, values, Split::both, defined_attention).tensors = {
         {delta.value_head_size}};
-    linear("out_proj", values, shape_.hidden, Split::inputs, defined_attention);
+  }
+
+  bool is_gated() const { return shape_.activation == Activation::gated; }
+
+  void activation(Count width) {
+    Module& module = add("activation", is_gated() ? ModuleKind::gated_activation : ModuleKind::activation,
+                         width, Split::both, defined_mlp);
+    if (shape_.activation == Activation::xielu) module.tensors.assign(2, {1});
   }
 
   void mlp(Count width) {
@@ -213,7 +325,7 @@ class ModuleList {
     };
     const bool gpt2 = shape_.family == Family::gpt2;
     const std::size_t first = modules_.size();
-    if (is_gpt()) {
+    if (!is_gated()) {
       widen(gpt2 ? "c_fc" : "up_proj", width);
     } else if (shape_.has(Trait::fused_gate_up)) {
       widen("gate_up_proj", 2 * width);
@@ -221,7 +333,7 @@ class ModuleList {
       widen("gate_proj", width);
       widen("up_proj", width);
     }
-    add("activation", is_gpt() ? ModuleKind::gelu : ModuleKind::gated_activation, width, Split::both);
+    activation(width);
     linear(gpt2 ? "c_proj" : "down_proj", width, shape_.hidden, Split::inputs, defined_mlp, shape_.mlp_bias);
     for (std::size_t i = first; i < modules_.size(); ++i) modules_[i].in_mlp = true;
   }
@@ -232,18 +344,26 @@ class ModuleList {
                          split == Split::outputs ? defined_experts : defined_last_experts);
     module.outputs = outputs;
     module.tensors = {{shape_.experts.count, inputs * outputs}};
-    if (shape_.mlp_bias) module.tensors.push_back({shape_.experts.count, outputs});
+    if (shape_.mlp_bias && is_gated()) module.tensors.push_back({shape_.experts.count, outputs});
   }
 
   void experts(Count run) {
     const Experts& mixture = shape_.experts;
     if (mixture.shared_intermediate > 0) mlp(mixture.shared_intermediate);
     linear("gate", shape_.hidden, mixture.count, Split::none,
-           shape_.has(Trait::router_last) ? defined_mlp : defined_router, shape_.mlp_bias)
+           shape_.has(Trait::router_last) ? defined_mlp : defined_router, shape_.mlp_bias && is_gated())
         .kind = ModuleKind::router;
-    expert_matrices("gate_up_proj", shape_.hidden, 2 * mixture.intermediate, Split::outputs);
-    add("activation", ModuleKind::gated_activation, run * mixture.intermediate, Split::both);
-    expert_matrices("down_proj", mixture.intermediate, shape_.hidden, Split::inputs);
+    if (shape_.has(Trait::linear_router))
+      add("expert_bias", ModuleKind::stored, mixture.count, Split::none, defined_router).tensors = {
+          {mixture.count}};
+    const bool latent = mixture.width > 0;
+    const Count width = shape_.expert_width();
+    if (latent) linear("fc1_latent_proj", shape_.hidden, width, Split::none, defined_mlp, shape_.mlp_bias);
+    expert_matrices(is_gated() ? "gate_up_proj" : "up_proj", width,
+                    (is_gated() ? 2 : 1) * mixture.intermediate, Split::outputs);
+    activation(run * mixture.intermediate);
+    expert_matrices("down_proj", mixture.intermediate, width, Split::inputs);
+    if (latent) linear("fc2_latent_proj", width, shape_.hidden, Split::none, defined_mlp, shape_.mlp_bias);
     if (shape_.has(Trait::shared_expert_gate))
       linear("shared_expert_gate", shape_.hidden, 1, Split::none, defined_mlp);
     if (!shape_.has(Trait::mlp_beside_experts)) return;
@@ -288,6 +408,18 @@ Count count_parameters(const ModelShape& shape) {
   Count total = parameters_in(embedding_modules(shape)) + parameters_in(head_modules(shape));
   for (const LayerKind& kind : shape.layers) total += parameters_in(layer_modules(shape, kind, 1));
   return total;
+}
+
+std::string_view target_name(const Module& module, const ModelShape& shape) {
+  if (module.kind != ModuleKind::linear) return module.name;
+  const auto own = shape.matrix_names.find(module.name);
+  return own != shape.matrix_names.end() ? own->second : module.name;
+}
+
+bool is_adaptable_matrix(const Module& module, const ModelShape& shape) {
+  if (module.kind == ModuleKind::router) return shape.has(Trait::linear_router);
+  return module.kind == ModuleKind::linear &&
+         !(shape.has(Trait::unadapted_mixer_output) && module.name == "out_proj");
 }
 
 }  // namespace busgauge::model

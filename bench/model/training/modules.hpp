@@ -34,8 +34,10 @@ enum class ModuleKind {
   experts,
   rotary,
   attention,
+  linear_attention,  // with the convolution, gate and norm that its kernels include
   gated_activation,
-  gelu,
+  activation,     // without a gate
+  stream_mixing,  // AltUp's, with the router that gives its coefficients
   dropout,
   residual,
   output_head,
@@ -87,6 +89,7 @@ struct Module {
   ModuleCost cost;
 
   bool is_adapter() const { return kind == ModuleKind::adapter_in || kind == ModuleKind::adapter_out; }
+  bool is_attention() const { return kind == ModuleKind::attention || kind == ModuleKind::linear_attention; }
   bool trainable() const { return !tensors.empty() && tensors.front().trainable; }
   bool runs_backward() const { return input_has_gradient || trainable(); }
 
@@ -103,6 +106,11 @@ std::vector<Module> layer_modules(const ModelShape& shape, const LayerKind& kind
 std::vector<Module> head_modules(const ModelShape& shape);
 
 Count count_parameters(const ModelShape& shape);
+
+// The name by which peft finds the module. It lives as long as `shape`.
+std::string_view target_name(const Module& module, const ModelShape& shape);
+// Whether peft can give it an adapter of the usual kind.
+bool is_adaptable_matrix(const Module& module, const ModelShape& shape);
 
 // How much of a tensor is sent.
 

@@ -67,7 +67,7 @@ std::vector<std::size_t> split_into_chunks(const Job& job) {
 
 Bytes pipeline_send_bytes(const Job& job) {
   const Count tokens = divide_up(job.local_tokens(), is_sequence_parallel(job) ? job.tensor_ranks() : 1);
-  return bytes_of(tokens * job.model.hidden, job.param_type);
+  return bytes_of(tokens * job.model.hidden * job.model.streams, job.param_type);
 }
 
 std::vector<PipelinePass> pipeline_passes(const Job& job, int rank, int micro_batches) {

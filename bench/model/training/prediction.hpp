@@ -43,13 +43,19 @@ enum class Unvalidated {
   unsloth,
   tiled_mlp,
   preference_loss,
+  linear_attention,
+  state_space_layers,
+  short_convolutions,
+  streams,
   outside_framework
 };
 constexpr auto names_of(Unvalidated) {
   return name_list("offload", "fp4 GEMMs", "8-bit weights", "hpZ", "the sequential pipeline",
                    "expert parallelism", "tensor parallelism across nodes",
                    "model parallelism without NVLink", "Unsloth's kernels", "the tiled MLP",
-                   "the loss of preference training", "a layout that the framework does not offer");
+                   "the loss of preference training", "linear attention",
+                   "state-space layers with mamba_ssm's kernels", "short convolutions", "AltUp",
+                   "a layout that the framework does not offer");
 }
 
 std::vector<Unvalidated> unvalidated_parts(const Job& job, const NodeSpec& spec);

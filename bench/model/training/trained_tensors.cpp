@@ -11,7 +11,7 @@ namespace {
 bool takes_adapter(const Module& module, const Job& job) {
   if (module.kind == ModuleKind::experts && job.lora.experts) return true;
   const bool of_mixture = module.kind == ModuleKind::experts || module.kind == ModuleKind::router;
-  return module.kind == ModuleKind::linear || (of_mixture && job.model.has(Trait::adapted_experts));
+  return is_adaptable_matrix(module, job.model) || (of_mixture && job.model.has(Trait::adapted_experts));
 }
 
 // What a name from before transformers fused the experts' matrices stands for now.
@@ -24,9 +24,8 @@ std::vector<std::string_view> adapter_targets(const std::vector<ModuleBlock>& bl
   std::vector<std::string_view> names;
   for (const ModuleBlock& block : blocks) {
     for (const Module& module : block.modules) {
-      if (takes_adapter(module, job) && std::ranges::find(names, module.name) == names.end()) {
-        names.push_back(module.name);
-      }
+      const std::string_view name = target_name(module, job.model);
+      if (takes_adapter(module, job) && std::ranges::find(names, name) == names.end()) names.push_back(name);
     }
   }
   if (job.lora.targets.empty()) return names;
@@ -57,7 +56,7 @@ void append_adapter(std::vector<Module>& modules, const Module& base, const Lora
 // Each expert has an adapter, of twice the rank where gate and up are fused. They are merged into the weights
 // before any expert runs, the last matrix's first.
 void insert_expert_adapter(std::vector<Module>& modules, Module base, Count rank) {
-  const Count ranks = base.tensors.front().rows * rank * (base.split == Split::outputs ? 2 : 1);
+  const Count ranks = base.tensors.front().rows * rank * (base.name == "gate_up_proj" ? 2 : 1);
   base.kind = ModuleKind::expert_adapter;
   base.tensors = {{ranks, base.inputs}, {base.outputs, ranks}};
   const auto first = std::ranges::find_if(modules, [](const Module& module) {
@@ -70,17 +69,22 @@ void set_trainable(Module& module, bool trainable) {
   for (Tensor& tensor : module.tensors) tensor.trainable = trainable;
 }
 
+bool is_quantized(const Module& module, const Job& job) {
+  if (module.kind == ModuleKind::experts) return job.lora.quantized_experts;
+  return module.kind == ModuleKind::linear &&
+         !(job.model.has(Trait::unquantized_mixer_output) && module.name == "out_proj");
+}
+
 void add_adapters(std::vector<ModuleBlock>& blocks, const Job& job) {
   const std::vector<std::string_view> targets = adapter_targets(blocks, job);
   for (ModuleBlock& block : blocks) {
     for (Module& module : std::exchange(block.modules, {})) {
       const bool experts = module.kind == ModuleKind::experts;
       set_trainable(module, false);
-      if (experts ? job.lora.quantized_experts : module.kind == ModuleKind::linear)
-        module.tensors.front().bits = job.lora.frozen_bits;
+      if (is_quantized(module, job)) module.tensors.front().bits = job.lora.frozen_bits;
       block.modules.push_back(module);
-      const bool targeted =
-          (experts && job.lora.experts) || std::ranges::find(targets, module.name) != targets.end();
+      const bool targeted = (experts && job.lora.experts) ||
+                            std::ranges::find(targets, target_name(module, job.model)) != targets.end();
       if (block.frozen || !takes_adapter(module, job) || !targeted) continue;
       if (experts) {
         insert_expert_adapter(block.modules, module, job.lora.rank);
@@ -94,6 +98,8 @@ void add_adapters(std::vector<ModuleBlock>& blocks, const Job& job) {
 // peft's modules_to_save trains a copy, and keeps the frozen original beside it.
 void add_trained_copy(ModuleBlock& block, ModuleKind kind, const ModelShape& shape) {
   std::vector<Tensor>& tensors = std::ranges::find(block.modules, kind, &Module::kind)->tensors;
+  if (kind == ModuleKind::output_head && shape.has(Trait::head_bias))
+    tensors.insert(tensors.begin(), Tensor{shape.vocabulary});
   tensors.insert(tensors.begin(), {shape.vocabulary, shape.hidden});
 }
 

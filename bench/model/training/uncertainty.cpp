@@ -36,6 +36,11 @@ std::vector<Unvalidated> unvalidated_parts(const Job& job, const NodeSpec& spec)
   add(Unvalidated::unsloth, job.framework == Framework::unsloth && !job.compute);
   add(Unvalidated::tiled_mlp, job.tiled_mlp && !job.compute);
   add(Unvalidated::preference_loss, job.objective != Objective::sft && !job.compute);
+  add(Unvalidated::linear_attention, job.model.has(Mixer::delta_rule) && !job.compute);
+  add(Unvalidated::state_space_layers,
+      (job.model.has(Mixer::mamba) || job.model.has(Mixer::mamba2)) && !job.compute);
+  add(Unvalidated::short_convolutions, job.model.has(Mixer::short_convolution) && !job.compute);
+  add(Unvalidated::streams, job.model.streams > 1 && !job.compute);
   add(Unvalidated::outside_framework, !framework_offers(job));
   return parts;
 }

@@ -39,7 +39,7 @@ void mark_recomputed(std::vector<Module>& modules, Recompute mode) {
   int gemms = 0;
   for (Module& module : modules) {
     const bool gemm = module.kind == ModuleKind::linear || module.kind == ModuleKind::experts;
-    const bool kept = module.kind == ModuleKind::attention || (gemm && gemms++ % 2 == 0);
+    const bool kept = module.is_attention() || (gemm && gemms++ % 2 == 0);
     module.recomputed = mode != Recompute::ops || !kept;
   }
   if (mode == Recompute::reentrant) return;

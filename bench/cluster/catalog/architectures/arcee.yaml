@@ -1,0 +1,3 @@
+like: llama
+keys: {activation: hidden_act}
+defaults: {activation: relu2}

@@ -1,0 +1,2 @@
+like: lfm2
+encoder: lfm2_vl

@@ -1,0 +1,2 @@
+like: arcee
+traits: [layer_norms]

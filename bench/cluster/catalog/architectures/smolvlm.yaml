@@ -1,0 +1,3 @@
+like: llava
+encoder: smolvlm
+either_ties: false
