@@ -116,6 +116,20 @@ TEST(BurnIn, OneShortStallWarnsAndOneLongOneFails) {
   }
 }
 
+TEST(BurnIn, StallsOnHostMemoryFailOnlyBetweenHosts) {
+  for (const int hosts : {1, 4}) {
+    SimulatedBurnIn job(hosts == 1 ? hgx_server : one_gpu_server, hosts);
+    job.stalls = [&](const Group& group) { return job.has_host(group, 0); };
+    busgauge::Run run = job.run(25s);
+    ASSERT_THAT(burn_in_digest(run), ElementsAre("fault host_stalls node0"));
+    run.backend = Backend::mpi;
+    ASSERT_THAT(burn_in_digest(run),
+                ElementsAre(hosts == 1 ? "warning host_stalls node0" : "fault host_stalls node0"));
+    EXPECT_THAT(report::wording_of(analysis::stall_findings(run).at(0)).fix,
+                HasSubstr(hosts == 1 ? "other load on node0" : "dmesg -T | grep -iE 'link|xid'  # on node0"));
+  }
+}
+
 TEST(BurnIn, NamesTheHostWhoseBandwidthFellAndStayedLow) {
   SimulatedBurnIn job(one_gpu_server, 6);
   job.speed = [&](const Group& group, Seconds now) { return now > 40s && job.has_host(group, 3) ? 0.6 : 1; };

@@ -22,6 +22,12 @@ std::vector<std::string> host_names(const Run& run);
 HostNumbers hosts_of_group(const Run& run, std::size_t group);
 Subject gpu_of_rank(const Run& run, std::size_t rank);
 
+// Whether an event that touched these hosts, or all if there are none, can be a link's doing. Without a link
+// of their own, ranks share the processors, or the GPU, with whatever else runs there.
+inline bool is_on_links(const Run& run, const HostNumbers& hosts) {
+  return run.on_interconnect() || hosts.size() != 1;
+}
+
 // Each event touched some hosts, or all if it lists none. For each, the hosts that are to blame: its only
 // one, or those that turn up in too many events, with changing partners, for chance.
 std::vector<HostNumbers> blame_hosts(std::span<const HostNumbers> events, int hosts);

@@ -21,8 +21,10 @@ struct StallTally {
   Seconds total{};
   Seconds longest{};
   Seconds first{};
+  bool on_links = false;
 
-  void add(const Stall& stall) {
+  void add(const Run& run, const Stall& stall) {
+    on_links = on_links || is_on_links(run, stall.hosts);
     if (count++ == 0) first = stall.start;
     total += stall.duration;
     longest = std::max(longest, stall.duration);
@@ -31,7 +33,7 @@ struct StallTally {
     const Seconds watched = run.burn_in ? run.burn_in->start + run.burn_in->elapsed : Seconds(0);
     return longest >= length || (count >= least_failing_stalls && total >= watched * share);
   }
-  bool fails(const Run& run) const { return reaches(run, least_failing_share, failing_stall); }
+  bool fails(const Run& run) const { return on_links && reaches(run, least_failing_share, failing_stall); }
   std::vector<Field> evidence() const {
     return {
         {"count", count}, {"several", count > 1}, {"total", total}, {"longest", longest}, {"first", first}};
@@ -43,7 +45,7 @@ std::map<int, StallTally> tally_by_host(const Run& run, std::span<const HostNumb
   std::map<int, StallTally> tallies;
   for (std::size_t i = 0; i < run.stalls.size(); ++i) {
     if (run.stalls[i].cause != cause) continue;
-    for (const int host : blamed[i]) tallies[host].add(run.stalls[i]);
+    for (const int host : blamed[i]) tallies[host].add(run, run.stalls[i]);
   }
   return tallies;
 }
@@ -56,7 +58,7 @@ void add_unplaced_stalls(const Run& run, std::span<const HostNumbers> blamed,
   for (std::size_t i = 0; i < run.stalls.size(); ++i) {
     const Stall& stall = run.stalls[i];
     if (!blamed[i].empty()) continue;
-    (stall.cause == StallCause::paused ? suspended : unplaced).add(stall);
+    (stall.cause == StallCause::paused ? suspended : unplaced).add(run, stall);
     if (stall.group) groups.push_back(*stall.group);
   }
   if (suspended.count > 0)
@@ -109,6 +111,7 @@ std::vector<Finding> stall_findings(const Run& run) {
   for (const auto& [host, tally] : tally_by_host(run, blamed, StallCause::communication)) {
     findings.push_back({Code::host_stalls, tally.fails(run) ? Severity::fault : Severity::warning,
                         Subject::of_host(names[host]), tally.evidence()});
+    if (!tally.on_links) findings.back().evidence.push_back({"no_link", true});
   }
   add_unplaced_stalls(run, blamed, findings);
   for (const auto& [host, tally] : tally_by_host(run, blamed, StallCause::paused)) {

@@ -101,9 +101,8 @@ void add_fall_findings(const Run& run, const BurnIn& burn_in, std::vector<Findin
   for (const auto& [host, indices] : by_host) {
     const Fall& worst = falls[indices.front()];
     const std::string& group = run.groups[worst.group].name;
-    // Without a link of their own, ranks share the processors, or the GPU, with whatever else runs there.
-    const bool on_links = run.on_interconnect() ||
-                          std::ranges::any_of(indices, [&](std::size_t i) { return touched[i].size() > 1; });
+    const bool on_links =
+        std::ranges::any_of(indices, [&](std::size_t i) { return is_on_links(run, touched[i]); });
     findings.push_back({Code::bandwidth_fell,
                         on_links ? Severity::fault : Severity::note,
                         host                  ? Subject::of_host(names[*host])

@@ -8,9 +8,11 @@ std::span<const Template> burn_in_templates() {
   static const std::vector<Template> templates{
       {Code::host_stalls,
        "Collectives stalled because of {host} [{several?}{count} times, for {total} in all and {longest} at "
-       "most, first|once, for {total},] at {first:coarse} into the run. Its processes kept running, so look "
-       "at its links and GPUs.",
-       "sudo dmesg -T | grep -iE 'link|xid'  # on {host}; then check its cables and switch ports"},
+       "most, first|once, for {total},] at {first:coarse} into the run. [{no_link?}They crossed no link, so "
+       "other work on that host is the likely cause|Its processes kept running, so look at its links and "
+       "GPUs].",
+       "[{no_link?}Look for other load on {host}.|sudo dmesg -T \\| grep -iE 'link\\|xid'  # on {host}; then "
+       "check its cables and switch ports]"},
       {Code::collectives_stall,
        "Collectives stalled [{several?}{count} times, for {total} in all and {longest} at most, first|once, "
        "for {total},] at {first:coarse} into the run[ (in {groups:some})]. No one host explains that.",
