@@ -2,7 +2,6 @@
 
 #include "core/json.hpp"
 #include "core/settings.hpp"
-#include "core/text.hpp"
 #include "formats/nccl_tests/launch.hpp"
 #include "report/nccl_tests_table.hpp"
 

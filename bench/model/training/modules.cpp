@@ -236,7 +236,8 @@ class ModuleList {
         break;
     }
     linear(shape_.has(Trait::decay_by_feature) ? "o_proj" : "out_proj", sizes.values(), shape_.hidden,
-           Split::inputs, defined_attention, sizes.output_bias);
+           Split::inputs, defined_attention, sizes.output_bias)
+        .mixer_output = true;
   }
 
   void mixer_input(Count outputs) {
@@ -419,7 +420,7 @@ std::string_view target_name(const Module& module, const ModelShape& shape) {
 bool is_adaptable_matrix(const Module& module, const ModelShape& shape) {
   if (module.kind == ModuleKind::router) return shape.has(Trait::linear_router);
   return module.kind == ModuleKind::linear &&
-         !(shape.has(Trait::unadapted_mixer_output) && module.name == "out_proj");
+         !(shape.has(Trait::unadapted_mixer_output) && module.mixer_output);
 }
 
 }  // namespace busgauge::model

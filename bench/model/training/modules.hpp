@@ -77,6 +77,7 @@ struct Module {
   int defined = 0;              // sorts a block's modules into the order of named_parameters()
   std::vector<Tensor> tensors;  // in that order; a tied output head has none
   bool in_mlp = false;          // a dense one, or the shared experts
+  bool mixer_output = false;    // the projection that follows linear attention
 
   // The rest depends on the job.
   bool input_has_gradient = true;

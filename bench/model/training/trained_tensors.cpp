@@ -55,8 +55,9 @@ void append_adapter(std::vector<Module>& modules, const Module& base, const Lora
 
 // Each expert has an adapter, of twice the rank where gate and up are fused. They are merged into the weights
 // before any expert runs, the last matrix's first.
-void insert_expert_adapter(std::vector<Module>& modules, Module base, Count rank) {
-  const Count ranks = base.tensors.front().rows * rank * (base.name == "gate_up_proj" ? 2 : 1);
+void insert_expert_adapter(std::vector<Module>& modules, Module base, const Job& job) {
+  const bool fused = base.split == Split::outputs && job.model.activation == Activation::gated;
+  const Count ranks = base.tensors.front().rows * job.lora.rank * (fused ? 2 : 1);
   base.kind = ModuleKind::expert_adapter;
   base.tensors = {{ranks, base.inputs}, {base.outputs, ranks}};
   const auto first = std::ranges::find_if(modules, [](const Module& module) {
@@ -72,7 +73,7 @@ void set_trainable(Module& module, bool trainable) {
 bool is_quantized(const Module& module, const Job& job) {
   if (module.kind == ModuleKind::experts) return job.lora.quantized_experts;
   return module.kind == ModuleKind::linear &&
-         !(job.model.has(Trait::unquantized_mixer_output) && module.name == "out_proj");
+         !(job.model.has(Trait::unquantized_mixer_output) && module.mixer_output);
 }
 
 void add_adapters(std::vector<ModuleBlock>& blocks, const Job& job) {
@@ -87,7 +88,7 @@ void add_adapters(std::vector<ModuleBlock>& blocks, const Job& job) {
                             std::ranges::find(targets, target_name(module, job.model)) != targets.end();
       if (block.frozen || !takes_adapter(module, job) || !targeted) continue;
       if (experts) {
-        insert_expert_adapter(block.modules, module, job.lora.rank);
+        insert_expert_adapter(block.modules, module, job);
       } else {
         append_adapter(block.modules, module, job.lora);
       }
