@@ -137,7 +137,7 @@ SettingAdvice judge_setting(const NcclSetting& setting, const MachineTraits& mac
   return SettingAdvice::neutral;
 }
 
-std::vector<NcclSetting> limiting_settings(const SpeedSettings& settings, const MachineTraits& machine) {
+std::vector<NcclSetting> limiting_settings(const Environment& settings, const MachineTraits& machine) {
   std::vector<NcclSetting> limiting;
   for (const auto& [name, value] : settings) {
     if (judge_setting({name, value}, machine) >= SettingAdvice::limiting) limiting.push_back({name, value});
@@ -145,7 +145,7 @@ std::vector<NcclSetting> limiting_settings(const SpeedSettings& settings, const 
   return limiting;
 }
 
-std::vector<Finding> leftover_findings(const SpeedSettings& settings, const MachineTraits& machine) {
+std::vector<Finding> leftover_findings(const Environment& settings, const MachineTraits& machine) {
   std::vector<Finding> findings;
   for (const NcclSetting& setting : limiting_settings(settings, machine)) {
     if (const auto consequence = rule_for(setting.name, setting.value).consequence) {
@@ -158,7 +158,7 @@ std::vector<Finding> leftover_findings(const SpeedSettings& settings, const Mach
   return findings;
 }
 
-std::optional<NcclSetting> setting_with(const SpeedSettings& settings,
+std::optional<NcclSetting> setting_with(const Environment& settings,
                                         std::initializer_list<SettingEffect> effects) {
   for (const auto& [name, value] : settings) {
     if (std::ranges::count(effects, rule_for(name, value).effect) > 0) return NcclSetting{name, value};
@@ -176,7 +176,7 @@ bool must_agree(std::string_view name) {
   return name.starts_with("NCCL_") && !name.starts_with("NCCL_DEBUG");
 }
 
-NodeSpec as_configured(NodeSpec hardware, const SpeedSettings& settings, const Transports& transport) {
+NodeSpec as_configured(NodeSpec hardware, const Environment& settings, const Transports& transport) {
   const auto set = [&](SettingEffect effect) { return setting_with(settings, {effect}).has_value(); };
   if (set(SettingEffect::p2p_everywhere)) hardware = at_its_best(std::move(hardware));
   if (set(SettingEffect::pcie_p2p_off) || set(SettingEffect::p2p_off)) hardware.pcie.p2p = P2pMode::off;

@@ -3,7 +3,6 @@
 // What NCCL's settings do, and on which machines they help or harm. Whatever advises for or against a setting
 // asks here, so that no two commands contradict each other.
 
-#include <map>
 #include <optional>
 #include <string>
 #include <vector>
@@ -15,8 +14,6 @@ namespace busgauge::cluster {
 
 // Recorded for a setting that differs between the launches of one log.
 inline constexpr std::string_view varying_value = "(varies)";
-
-using SpeedSettings = std::map<std::string, std::string>;
 
 struct NcclSetting {
   std::string name;
@@ -73,13 +70,13 @@ inline bool is_advisable(const NcclSetting& setting, const MachineTraits& machin
 }
 
 // Those that the machine may be better off without: limiting, left over or harmful.
-std::vector<NcclSetting> limiting_settings(const SpeedSettings& settings, const MachineTraits& machine);
+std::vector<NcclSetting> limiting_settings(const Environment& settings, const MachineTraits& machine);
 
 // A warning for each that is left over or harmful, other than those that need facts of the job to explain.
-std::vector<Finding> leftover_findings(const SpeedSettings& settings, const MachineTraits& machine);
+std::vector<Finding> leftover_findings(const Environment& settings, const MachineTraits& machine);
 
 // The first that has one of the effects.
-std::optional<NcclSetting> setting_with(const SpeedSettings& settings,
+std::optional<NcclSetting> setting_with(const Environment& settings,
                                         std::initializer_list<SettingEffect> effects);
 
 // Turns P2P off over PCIe, and leaves it on over NVLink.
@@ -89,7 +86,7 @@ NcclSetting pcie_p2p_off(const MachineTraits& machine);
 bool must_agree(std::string_view name);
 
 // The hardware as a run used it: by the transport that NCCL reported, else by the run's settings.
-NodeSpec as_configured(NodeSpec hardware, const SpeedSettings& settings, const Transports& transport);
+NodeSpec as_configured(NodeSpec hardware, const Environment& settings, const Transports& transport);
 
 // With P2P wherever the driver allows it.
 NodeSpec at_its_best(NodeSpec hardware);

@@ -16,8 +16,6 @@
 
 namespace busgauge {
 
-using Environment = std::map<std::string, std::string>;
-
 // This rank only saw another one fail, so it must not be named as the cause.
 class PeerError : public RunError {
  public:

@@ -99,7 +99,7 @@ struct ProcessLog {
   std::vector<WatchdogReport> watchdog;
   std::vector<CommunicatorStart> communicators;
   std::optional<ProcessExit> exit;
-  std::map<std::string, std::string> settings;
+  Environment settings;
   std::string nccl_version;
   std::string interface;  // and address: where NCCL starts up
   std::string address;

@@ -14,6 +14,7 @@
 #include "core/collectives.hpp"
 #include "core/findings.hpp"
 #include "core/names.hpp"
+#include "core/settings.hpp"
 #include "core/statistics.hpp"
 #include "core/topology.hpp"
 
@@ -173,7 +174,7 @@ struct Run {
   std::optional<std::chrono::sys_seconds> started;
   std::optional<Seconds> duration;
   std::map<std::string, std::string> versions;  // "busgauge", "nccl", "nccl_library", "cuda", "driver", "mpi"
-  std::map<std::string, std::string> settings;  // only those that affect speed: "NCCL_P2P_LEVEL"
+  Environment settings;                         // only those that affect speed: "NCCL_P2P_LEVEL"
   ClusterTopology topology;                     // no nodes: unknown
   std::vector<Rank> ranks;                      // empty: unknown
   std::vector<Group> groups;

@@ -80,8 +80,8 @@ bool is_speed_setting(std::string_view name, std::string_view value) {
          (is_small_number(value) || is_known_setting(name));
 }
 
-std::map<std::string, std::string> speed_settings(std::span<const std::string_view> environment) {
-  std::map<std::string, std::string> settings;
+Environment speed_settings(std::span<const std::string_view> environment) {
+  Environment settings;
   for (const std::string_view entry : environment) {
     const std::size_t equals = entry.find('=');
     if (equals == std::string_view::npos) continue;
@@ -92,7 +92,7 @@ std::map<std::string, std::string> speed_settings(std::span<const std::string_vi
   return settings;
 }
 
-std::map<std::string, std::string> own_speed_settings() {
+Environment own_speed_settings() {
   std::vector<std::string_view> entries;
   for (char** entry = environ; *entry != nullptr; ++entry) entries.emplace_back(*entry);
   return speed_settings(entries);

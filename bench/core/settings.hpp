@@ -10,6 +10,9 @@
 
 namespace busgauge {
 
+// Values by the name of their variable, whether a process, a file of NCCL's or a log gave them.
+using Environment = std::map<std::string, std::string>;
+
 // True for the variables of the communication libraries, but for those that are known not to.
 bool may_affect_speed(std::string_view name);
 
@@ -17,10 +20,10 @@ bool may_affect_speed(std::string_view name);
 bool is_speed_setting(std::string_view name, std::string_view value);
 
 // Those among "NAME=value" entries.
-std::map<std::string, std::string> speed_settings(std::span<const std::string_view> environment);
+Environment speed_settings(std::span<const std::string_view> environment);
 
 // Those in this process's environment.
-std::map<std::string, std::string> own_speed_settings();
+Environment own_speed_settings();
 
 // Nothing for a variable that is unset or blank.
 std::optional<std::string> environment_variable(const std::string& name);

@@ -32,8 +32,8 @@ std::vector<std::string> configuration_files() {
   return files;
 }
 
-Fingerprint settings_in_file(const std::string& path) {
-  Fingerprint settings;
+Environment settings_in_file(const std::string& path) {
+  Environment settings;
   std::ifstream file(path);
   for (std::string line; std::getline(file, line);) {
     const std::array entry{trim(line)};
@@ -85,14 +85,14 @@ std::vector<Finding> find_disagreements(std::span<const ProcessFingerprint> proc
   return findings;
 }
 
-Fingerprint configured_settings() {
-  Fingerprint settings;
+Environment configured_settings() {
+  Environment settings;
   for (const std::string& file : configuration_files()) settings.merge(settings_in_file(file));
   return settings;
 }
 
-Fingerprint files_of_settings() {
-  Fingerprint files;
+std::map<std::string, std::string> files_of_settings() {
+  std::map<std::string, std::string> files;
   for (const std::string& file : configuration_files()) {
     for (const auto& [name, value] : settings_in_file(file)) {
       if (!environment_variable(name)) files.emplace(name, file);
@@ -101,8 +101,8 @@ Fingerprint files_of_settings() {
   return files;
 }
 
-Fingerprint effective_settings() {
-  Fingerprint settings = own_speed_settings();
+Environment effective_settings() {
+  Environment settings = own_speed_settings();
   settings.merge(configured_settings());
   return settings;
 }

@@ -12,6 +12,7 @@
 
 namespace busgauge::measure {
 
+// All on which a process must agree with the others: its flags, versions and settings.
 using Fingerprint = std::map<std::string, std::string>;
 
 struct ProcessFingerprint {
@@ -24,11 +25,11 @@ std::vector<Finding> find_disagreements(std::span<const ProcessFingerprint> proc
 
 // The settings that affect speed: those of NCCL's configuration files, and those with the environment's on
 // top.
-Fingerprint configured_settings();
-Fingerprint effective_settings();
+Environment configured_settings();
+Environment effective_settings();
 
 // The file that each of those comes from, unless it comes from the environment.
-Fingerprint files_of_settings();
+std::map<std::string, std::string> files_of_settings();
 
 // Compares `plan`, the settings and the libraries' versions across the processes of an open device set.
 std::vector<Finding> check_agreement(DeviceSet& device_set, Fingerprint plan);

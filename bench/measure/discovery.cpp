@@ -143,7 +143,7 @@ void apply_topology_file(const std::filesystem::path& file, Node& node) {
 }
 
 // The clique as NCCL takes it. A GPU that has lost the fabric has none, so any other's counts.
-std::string clique_under(const cluster::SpeedSettings& settings, const Node& node) {
+std::string clique_under(const Environment& settings, const Node& node) {
   const auto member =
       std::ranges::find_if(node.gpus, [](const Gpu& gpu) { return !gpu.nvlink_clique.empty(); });
   if (member == node.gpus.end() || cluster::setting_with(settings, {cluster::SettingEffect::mnnvl_off}))
@@ -189,7 +189,7 @@ HostGpus join_gpu_views(std::span<const HostGpus> views) {
 }
 
 Node discover_node(std::string host, std::vector<Gpu> gpus, const std::filesystem::path& root,
-                   const cluster::SpeedSettings& settings) {
+                   const Environment& settings) {
   Node node{.host = std::move(host),
             .cpu_vendor = cpu_vendor_in(sysfs_text(root / "proc/cpuinfo")),
             .gpus = std::move(gpus),

@@ -23,7 +23,7 @@ HostGpus join_gpu_views(std::span<const HostGpus> views);
 // Completes the GPUs that the driver listed (none on a host backend) with their NUMA nodes, their PCIe paths
 // and the host's NICs, as NCCL sees them under these settings.
 Node discover_node(std::string host, std::vector<Gpu> gpus, const std::filesystem::path& root = "/",
-                   const cluster::SpeedSettings& settings = {});
+                   const Environment& settings = {});
 
 // The RDMA ports' traffic and error counters, with the present value as both `before` and `after`.
 std::vector<Counter> read_rdma_counters(const std::string& host, const std::filesystem::path& root = "/");

@@ -92,7 +92,7 @@ void describe_setup(DeviceSet& device_set, Run& run) {
     }
   }
   // Each host goes by its own settings, and by those that this set of workers was given.
-  Fingerprint settings = effective_settings();
+  Environment settings = effective_settings();
   for (const auto& [name, value] : device_set.options().environment) settings[name] = value;
   run.topology.nodes = ask_each_host<Node>(device_set, [&](std::size_t node) {
     return discover_node(listed[node].host, listed[node].gpus, "/", settings);

@@ -38,7 +38,7 @@ std::vector<ClusterTopology> machines_to_advise() {
 }
 
 // One host of the system, as the doctor would find it.
-analysis::JobFacts facts_of_machine(const NodeSpec& system, const cluster::SpeedSettings& settings,
+analysis::JobFacts facts_of_machine(const NodeSpec& system, const Environment& settings,
                                     const std::string& iommu) {
   const int gpus = system.gpus_per_node;
   analysis::HostFacts host{
@@ -64,7 +64,7 @@ std::string advice_text(std::span<const Finding> findings) {
 }
 
 // From the doctor, and from grading runs of many speeds that each have a cliff.
-std::string advice_on_runs(const ClusterTopology& system, const cluster::SpeedSettings& settings,
+std::string advice_on_runs(const ClusterTopology& system, const Environment& settings,
                            const std::string& iommu) {
   const analysis::JobFacts job = facts_of_machine(*system.spec, settings, iommu);
   analysis::Diagnosis diagnosis;
@@ -110,7 +110,7 @@ TEST(SettingAdvice, WhatOneCommandAdvisesNoneAdvisesAgainst) {
   std::set<std::string> tried;
   for (const ClusterTopology& system : machines_to_advise()) {
     const std::string purchase = advice_on_purchase(system);
-    const auto p2p_under = [&](const cluster::SpeedSettings& settings) {
+    const auto p2p_under = [&](const Environment& settings) {
       return cluster::as_configured(*system.spec, settings, {}).pcie.p2p;
     };
     for (const char* iommu : {"identity", "DMA"}) {

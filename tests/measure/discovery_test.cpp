@@ -118,7 +118,7 @@ TEST_F(DiscoveryTest, SeesNicsAndCliquesAsNcclsSettingsDo) {
   }
   put("", {{"topo.xml", R"(<system version="1"><cpu numaid="0"><pci busid="ffff:ff:01.0" class="0x060400">
       <pci busid="0001:00:00.0" class="0x030200"/><pci busid="0101:00:00.0" class="0x020700"/></pci></cpu></system>)"}});
-  const auto under = [&](const cluster::SpeedSettings& settings) {
+  const auto under = [&](const Environment& settings) {
     return measure::discover_node("a", gpus, root(), settings);
   };
   EXPECT_EQ(under({}).gpus[0].numa_node, 0);

@@ -21,7 +21,7 @@ struct LikelyCause {
 // How a run had its hardware set up.
 struct Configuration {
   NodeSpec system;  // as the settings and the transport leave it
-  const cluster::SpeedSettings* settings = nullptr;
+  const Environment* settings = nullptr;
   cluster::MachineTraits machine;
   bool transport_known = false;  // NCCL reported it, so no other is guessed at
 };

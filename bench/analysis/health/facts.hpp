@@ -82,7 +82,7 @@ struct CpuFacts {
 struct ProcessFacts {
   std::size_t host = 0;  // index into JobFacts::hosts
   std::string boot_id;
-  cluster::SpeedSettings settings;                   // as NCCL will see them
+  Environment settings;                              // as NCCL will see them
   std::map<std::string, std::string> setting_files;  // of those that one of NCCL's files sets
   std::vector<DeviceFacts> devices;                  // none on a host backend
   VerbsFacts verbs;

@@ -21,7 +21,7 @@ struct HostTransports {
   Transports used;
 };
 
-void check_sockets(const HostTransports& host, const cluster::SpeedSettings& settings, Observations& seen) {
+void check_sockets(const HostTransports& host, const Environment& settings, Observations& seen) {
   std::vector<const Nic*> ports;
   for (const Nic& nic : host.node.nics) {
     if (is_rdma(nic.link_layer) && nic.active == true) ports.push_back(&nic);
@@ -41,7 +41,7 @@ void check_sockets(const HostTransports& host, const cluster::SpeedSettings& set
 
 // Some connections of a healthy host are staged, such as those to a far NIC, so only a host without any other
 // counts.
-void check_staging(const HostTransports& host, const cluster::SpeedSettings& settings, Observations& seen) {
+void check_staging(const HostTransports& host, const Environment& settings, Observations& seen) {
   if (!host.used.wholly_staged() || cluster::setting_with(settings, {cluster::SettingEffect::gpudirect_off}))
     return;
   const std::optional<GpuSpec> model = cluster::gpu_from_driver_name(host.node.gpus.front().name);
@@ -56,7 +56,7 @@ void check_staging(const HostTransports& host, const cluster::SpeedSettings& set
 }
 
 // Separate x86 servers have been seen to report one cluster UUID, and their owners rightly turn MNNVL off.
-void check_mnnvl(const HostTransports& host, const cluster::SpeedSettings& settings, Observations& seen) {
+void check_mnnvl(const HostTransports& host, const Environment& settings, Observations& seen) {
   if (!host.used.has_network() || host.used.has(Transport::mnnvl)) return;
   const auto setting =
       cluster::setting_with(settings, {cluster::SettingEffect::mnnvl_off, cluster::SettingEffect::p2p_off});

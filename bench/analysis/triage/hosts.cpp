@@ -13,8 +13,8 @@
 namespace busgauge::analysis {
 namespace {
 
-std::map<std::string, std::string> logged_settings(const LoggedProcess& process) {
-  std::map<std::string, std::string> settings;
+Environment logged_settings(const LoggedProcess& process) {
+  Environment settings;
   for (const ProcessLog* const log : process.logs)
     settings.insert(log->settings.begin(), log->settings.end());
   return settings;
@@ -30,7 +30,7 @@ constexpr const char* version_label = "NCCL's version";
 std::map<std::string, RanksByValue> logged_values(const LoggedJob& job) {
   std::map<std::string, RanksByValue> values;
   for (const LoggedProcess& rank : job.ranks()) {
-    std::map<std::string, std::string> settings = logged_settings(rank);
+    Environment settings = logged_settings(rank);
     if (!rank.communicators.empty() && rank.communicators.front()->complete) {
       for (const std::string_view name : wire_settings) settings.emplace(name, "");
     }
@@ -175,7 +175,7 @@ TriageFindings differences_between_ranks(const LoggedJob& job, bool may_be_cause
 
 TriageFindings lesser_findings(const LoggedJob& job) {
   std::set<std::string> hosts;
-  cluster::SpeedSettings settings;
+  Environment settings;
   Transports transports;
   for (const LoggedProcess& process : job.processes) {
     if (!process.host.empty()) hosts.insert(process.host);

@@ -87,7 +87,7 @@ struct NcclTestsLog {
   bool shared_gpu = false;
   std::optional<std::chrono::sys_seconds> started;
   std::map<std::string, std::string> versions;
-  std::map<std::string, std::string> settings;
+  Environment settings;
 };
 
 NcclTestsLog parse_nccl_tests_text(std::string_view text, const std::string& label);
