@@ -254,8 +254,8 @@ void measure_plan(RunContext& context, const Plan& plan) {
   SizedPlan sized = size_plan(plan, context.device_set.backend(), context.device_set.largest_buffer());
   append(sized.findings, leave_out_unsupported_types(sized.sweep.cases.operations, context.device_set));
   const bool alone = context.device_set.ranks().size() == 1;
-  std::vector<cluster::Round> rounds =
-      rounds_of(plan, cluster::Placement(context.recorder.run().topology, context.recorder.run().ranks));
+  std::vector<cluster::Round> rounds = rounds_of(
+      plan, cluster::Placement(context.recorder.run().topology, context.recorder.run().ranks), context.word);
   for (const cluster::Round& round : rounds) {
     if (round.coverage == cluster::SizeCoverage::sweep)
       require_group_sizes(sized.sweep.cases.operations, round.groups);

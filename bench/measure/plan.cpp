@@ -27,13 +27,6 @@ constexpr Seconds longest_default_operation{5};
 constexpr int single_size_samples = 5;
 constexpr double single_size_budget_share = 0.1;
 
-// What a scope needs, in the order of Scope.
-constexpr auto scope_needs =
-    name_list("two ranks on GPUs that NVLink joins", "two ranks on GPUs of one host that only PCIe joins",
-              "two ranks on one host",
-              "hosts under two switches, as SLURM_TOPOLOGY_ADDR or BUSGAUGE_LOCATION names them",
-              "ranks on two hosts", "two ranks", "two ranks");
-
 }  // namespace
 
 void require_backend_support(const Plan& plan, Backend backend) {
@@ -125,13 +118,14 @@ SizedPlan size_plan(const Plan& plan, Backend backend, Bytes largest_buffer) {
   return sized;
 }
 
-std::vector<cluster::Round> rounds_of(const Plan& plan, const cluster::Placement& placement) {
+std::vector<cluster::Round> rounds_of(const Plan& plan, const cluster::Placement& placement,
+                                      WordFinding word) {
   std::vector<cluster::Round> rounds = cluster::plan_groups(placement, plan.scopes);
   if (!rounds.empty() || placement.rank_count() == 1) return rounds;
   throw InputError(
-      "--scopes: nothing to measure, since {} needs {}. `busgauge topo` shows what was found, and "
+      "--scopes: nothing to measure. {} `busgauge topo` shows what was found, and "
       "--topology FILE replaces it",
-      plan.scopes.at(0), scope_needs[static_cast<std::size_t>(plan.scopes.at(0))]);
+      word(empty_scope_notes(rounds, plan.scopes).at(0)).message);
 }
 
 std::vector<Finding> empty_scope_notes(std::span<const cluster::Round> rounds,

@@ -59,7 +59,8 @@ void require_backend_support(const Plan& plan, Backend backend);
 SizedPlan size_plan(const Plan& plan, Backend backend, Bytes largest_buffer);
 
 // Throws InputError if the ranks form none of the scopes that were asked for.
-std::vector<cluster::Round> rounds_of(const Plan& plan, const cluster::Placement& placement);
+std::vector<cluster::Round> rounds_of(const Plan& plan, const cluster::Placement& placement,
+                                      WordFinding word);
 
 // A note for each scope that was asked for and has no group.
 std::vector<Finding> empty_scope_notes(std::span<const cluster::Round> rounds, std::span<const Scope> scopes);

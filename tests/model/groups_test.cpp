@@ -82,7 +82,10 @@ TEST(Scopes, ChosenOnesAreMeasuredEvenIfTheyRepeatAndExplainedIfEmpty) {
       rounds_in_words(run, {Scope::pairs}),
       ElementsAre("pairs one socket: 0-1 2-3", "pairs one socket: 0,2 1,3", "pairs one socket: 0,3 1-2"));
   EXPECT_THAT(
-      [&] { measure::rounds_of({.scopes = {Scope::nvlink}}, cluster::Placement(run.topology, run.ranks)); },
+      [&] {
+        measure::rounds_of({.scopes = {Scope::nvlink}}, cluster::Placement(run.topology, run.ranks),
+                           report::wording_of);
+      },
       ThrowsMessage<InputError>(HasSubstr("NVLink joins")));
   const std::vector scopes{Scope::rail, Scope::world};
   EXPECT_THAT(
