@@ -19,6 +19,9 @@ BUSGAUGE_ENUM(Architecture, volta, turing, ampere, ada, hopper, blackwell)
 enum class NvlinkKind { none, bridge, nvswitch };
 constexpr auto names_of(NvlinkKind) { return name_list("none", "bridge", "switch"); }
 
+// The most PCIe cards that bridges can join, whatever their model.
+inline constexpr int most_bridged_cards = 4;
+
 struct GpuSpec {
   std::string name;   // in the catalog: "h200-nvl"; empty if the GPU is unknown
   std::string title;  // "H200 NVL"

@@ -157,8 +157,6 @@ std::vector<Finding> quoted_link_findings(const Run& run, const ClusterTopology&
 }
 
 std::optional<Finding> gpus_off_nvlink(const Node& node, const std::optional<GpuSpec>& gpu) {
-  constexpr std::size_t largest_bridged_domain =
-      4;  // beside which a card may have been left without a bridge
   if (node.gpus.size() < 2 || !node.nvlinks_known || !has_paths(node)) return std::nullopt;
   std::vector<int> alone;
   std::size_t largest = 0;
@@ -168,7 +166,8 @@ std::optional<Finding> gpus_off_nvlink(const Node& node, const std::optional<Gpu
   }
   const std::optional<GpuSpec> model = gpu ? gpu : cluster::gpu_from_driver_name(node.gpus.front().name);
   const bool module = model && model->module && model->nvlinks > 0;
-  if (alone.empty() || (!module && largest <= largest_bridged_domain)) return std::nullopt;
+  // Beside bridged cards, another may have been left without a bridge.
+  if (alone.empty() || (!module && largest <= most_bridged_cards)) return std::nullopt;
   return Finding{Code::gpus_off_nvlink,
                  Severity::warning,
                  node.host.empty() ? Subject::of_part("NVLink") : Subject::of_host(node.host),

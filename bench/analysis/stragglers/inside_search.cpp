@@ -22,9 +22,6 @@ HostReadings readings_by_host(const cluster::Placement& placement,
   return hosts;
 }
 
-// A domain up to this size may be made of bridges, so its pairs get a second retest.
-constexpr int largest_bridge = 4;
-
 void add_all_pairs(std::vector<Group>& groups, const cluster::Placement& placement,
                    const std::vector<int>& ranks) {
   for (const cluster::PairRound& round : cluster::all_pair_rounds(static_cast<int>(ranks.size()))) {
@@ -204,7 +201,9 @@ std::vector<Group> inside_retests(const PeerComparison& readings) {
     add_all_pairs(retests, placement, placement.hosts()[number].ranks);
     for (const GroupRate* reading : hosts.at(number)) {
       const Group& group = *reading->group;
-      const bool bridged = group.scope == Scope::nvlink && group.size() > 2 && group.size() <= largest_bridge;
+      // Such a domain may be made of bridges, so its pairs get a second retest.
+      const bool bridged =
+          group.scope == Scope::nvlink && group.size() > 2 && group.size() <= most_bridged_cards;
       if (reading->slow() && bridged) add_all_pairs(retests, placement, group.members);
     }
   }
