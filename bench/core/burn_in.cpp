@@ -28,6 +28,10 @@ void PeriodSummary::join(const PeriodSummary& other) {
   sum += other.sum;
 }
 
+std::string Quantity::name() const {
+  return std::visit([](const auto& value) { return fmt::to_string(value); }, which);
+}
+
 double total_of(const Trend& trend) {
   double total = 0;
   for (const PeriodSummary& summary : trend) total += summary.sum;
@@ -46,7 +50,7 @@ void BurnIn::add(const Readings& readings) {
   std::map<std::size_t, Trend>* by_subject = nullptr;
   for (std::size_t i = 0; i < readings.values.size(); ++i) {
     const std::optional<double>& value = readings.values[i];
-    if (!value || (*value == 0 && is_count(readings.quantity.first))) continue;
+    if (!value || (*value == 0 && is_count(readings.quantity.metric))) continue;
     if (by_subject == nullptr) by_subject = &trends[readings.quantity];
     const auto narrowed = static_cast<float>(*value);
     add_to_trend((*by_subject)[readings.first + i], {index, 1, narrowed, narrowed, *value});

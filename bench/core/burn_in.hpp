@@ -6,11 +6,12 @@
 #include <map>
 #include <optional>
 #include <string>
-#include <utility>
+#include <variant>
 #include <vector>
 
 #include "core/collectives.hpp"
 #include "core/names.hpp"
+#include "core/topology.hpp"
 #include "core/units.hpp"
 
 namespace busgauge {
@@ -40,8 +41,15 @@ constexpr bool is_of_groups(Metric metric) { return metric <= Metric::best_cpu_s
 // Its values count what happened since the last reading, so they add up, and a zero is not kept.
 constexpr bool is_count(Metric metric) { return metric >= Metric::throttled_s; }
 
-// A metric and, where it has several, which one: the operation, throttle reason, Xid number or counter.
-using Quantity = std::pair<Metric, std::string>;
+// A metric and, where it has several, which one.
+struct Quantity {
+  Metric metric = Metric::busbw_gbs;
+  // An Xid's number, a throttle reason, or the name of an operation, a counter or a later version's reason.
+  std::variant<std::string, int, ThrottleReason> which;
+
+  std::string name() const;
+  auto operator<=>(const Quantity&) const = default;
+};
 
 // One quantity at one time, for consecutive groups, ranks or hosts.
 struct Readings {

@@ -17,6 +17,18 @@ Seconds stored_seconds(const JsonRecord& record, std::string_view key) {
   return Seconds(seconds);
 }
 
+Quantity stored_quantity(Metric metric, std::string name) {
+  if (metric == Metric::xid) {
+    if (const auto number = whole_number<int>(name)) return {metric, *number};
+    throw InputError("'{:.40}' is not the number of an Xid", name);
+  }
+  if (metric == Metric::throttled_s) {
+    if (const auto reason = find_name(name, enum_names<ThrottleReason>))
+      return {metric, static_cast<ThrottleReason>(*reason)};
+  }
+  return {metric, std::move(name)};
+}
+
 }  // namespace
 
 std::string burn_in_line(const BurnIn& burn_in) {
@@ -29,9 +41,8 @@ std::string burn_in_line(const BurnIn& burn_in) {
 
 // A day on a large cluster has millions of values, so they are written without JSON's ".0".
 std::string readings_line(const Readings& readings) {
-  const auto& [metric, name] = readings.quantity;
-  Json head{{"record", "readings"}, {"time_s", readings.time}, {"metric", metric}};
-  if (!name.empty()) head["name"] = name;
+  Json head{{"record", "readings"}, {"time_s", readings.time}, {"metric", readings.quantity.metric}};
+  if (const std::string name = readings.quantity.name(); !name.empty()) head["name"] = name;
   if (readings.first > 0) head["first"] = readings.first;
   std::string line = json_text(head);
   line.back() = ',';
@@ -67,9 +78,9 @@ void read_readings_record(const JsonRecord& record, Run& run) {
   // A later version may record more.
   const auto metric = find_name(record.get<std::string_view>("metric"), enum_names<Metric>);
   if (!metric) return;
-  Readings readings{
-      .time = stored_seconds(record, "time_s"),
-      .quantity = {static_cast<Metric>(*metric), record.find("name") ? record.text("name") : ""}};
+  Readings readings{.time = stored_seconds(record, "time_s"),
+                    .quantity = stored_quantity(static_cast<Metric>(*metric),
+                                                record.find("name") ? record.text("name") : "")};
   if (record.find("first")) readings.first = record.integer("first", most_ranks_in_a_file);
   for (const JsonValue stored : record.get<JsonArray>("values")) {
     std::optional<double>& value = readings.values.emplace_back();
@@ -107,9 +118,9 @@ void check_burn_in_references(const Run& run) {
   if (!run.burn_in) return;
   for (const auto& [quantity, by_subject] : run.burn_in->trends) {
     const std::size_t last = by_subject.rbegin()->first;
-    if (is_of_groups(quantity.first)) {
+    if (is_of_groups(quantity.metric)) {
       check(last, run.groups.size(), "group");
-    } else if (quantity.first == Metric::counter) {
+    } else if (quantity.metric == Metric::counter) {
       check(last, hosts, "host");
     } else {
       check(last, run.ranks.size(), "rank");

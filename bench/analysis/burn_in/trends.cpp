@@ -68,12 +68,12 @@ std::optional<Fall> fall_in(const Trend& trend) {
 std::vector<Fall> falls_of(const BurnIn& burn_in) {
   std::map<std::size_t, Fall> by_group;
   for (const auto& [quantity, trends] : burn_in.trends) {
-    if (quantity.first != Metric::best_busbw_gbs) continue;
+    if (quantity.metric != Metric::best_busbw_gbs) continue;
     for (const auto& [group, trend] : trends) {
-      std::optional<Fall> fall = fall_in(without_starved_periods(burn_in, quantity.second, group, trend));
+      std::optional<Fall> fall = fall_in(without_starved_periods(burn_in, quantity.name(), group, trend));
       if (!fall || (by_group.contains(group) && by_group[group].share() <= fall->share())) continue;
       fall->group = group;
-      fall->operation = quantity.second;
+      fall->operation = quantity.name();
       by_group[group] = *fall;
     }
   }
@@ -127,12 +127,13 @@ void add_throttle_findings(const Run& run, const BurnIn& burn_in, std::vector<Fi
   };
   std::map<Subject, Throttling> by_gpu;  // ranks may share one
   for (const auto& [quantity, trends] : burn_in.trends) {
-    if (quantity.first != Metric::throttled_s || quantity.second == name_of(ThrottleReason::power_cap))
+    if (quantity.metric != Metric::throttled_s ||
+        quantity == Quantity{Metric::throttled_s, ThrottleReason::power_cap})
       continue;
     for (const auto& [rank, trend] : trends) {
       Throttling& gpu = by_gpu[gpu_of_rank(run, rank)];
-      if (gpu.reasons.empty() || gpu.reasons.back().value != quantity.second)
-        gpu.reasons.push_back({quantity.second});
+      if (gpu.reasons.empty() || gpu.reasons.back().value != quantity.name())
+        gpu.reasons.push_back({quantity.name()});
       gpu.longest = std::max(gpu.longest, Seconds(total_of(trend)));
       gpu.first = std::min(gpu.first, burn_in.time_of(trend.front().period));
     }
@@ -150,9 +151,9 @@ void add_xid_findings(const Run& run, const BurnIn& burn_in, std::vector<Finding
   constexpr double most_counted = 1e9;
   std::map<std::pair<Subject, int>, double> counts;
   for (const auto& [quantity, trends] : burn_in.trends) {
-    if (quantity.first != Metric::xid) continue;
+    if (quantity.metric != Metric::xid) continue;
     for (const auto& [rank, trend] : trends) {
-      double& count = counts[{gpu_of_rank(run, rank), whole_number<int>(quantity.second).value_or(0)}];
+      double& count = counts[{gpu_of_rank(run, rank), std::get<int>(quantity.which)}];
       count = std::clamp(total_of(trend), count, most_counted);
     }
   }

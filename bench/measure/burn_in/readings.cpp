@@ -33,8 +33,8 @@ std::vector<Readings> hardware_readings(const Run& run, Seconds time, const Hard
   std::map<Quantity, std::vector<std::optional<double>>> table;
   const auto add = [&](const Quantity& quantity, std::size_t subject, double value) {
     std::vector<std::optional<double>>& values = table[quantity];
-    values.resize(quantity.first == Metric::counter ? hosts : now.sensors.size(),
-                  is_count(quantity.first) ? std::optional(0.0) : std::nullopt);
+    values.resize(quantity.metric == Metric::counter ? hosts : now.sensors.size(),
+                  is_count(quantity.metric) ? std::optional(0.0) : std::nullopt);
     values[subject] = values[subject].value_or(0) + value;
   };
 
@@ -45,10 +45,9 @@ std::vector<Readings> hardware_readings(const Run& run, Seconds time, const Hard
     if (gpu.power_w) add({Metric::power_w, ""}, rank, std::round(*gpu.power_w));
     for (const ThrottleReason reason : all_values<ThrottleReason>()) {
       const double tenths = std::round(gpu.throttled[static_cast<std::size_t>(reason)].count() * 10);
-      if (tenths > 0) add({Metric::throttled_s, std::string(name_of(reason))}, rank, tenths / 10);
+      if (tenths > 0) add({Metric::throttled_s, reason}, rank, tenths / 10);
     }
-    for (const int xid : gpu.xids.value_or(std::vector<int>()))
-      add({Metric::xid, std::to_string(xid)}, rank, 1);
+    for (const int xid : gpu.xids.value_or(std::vector<int>())) add({Metric::xid, xid}, rank, 1);
   }
 
   std::map<std::string_view, int> host_numbers;

@@ -38,9 +38,8 @@ MetricWords words_of_metric(Metric metric) {
 }
 
 std::string trend_title(const ShownTrend& trend) {
-  const auto& [metric, name] = trend.quantity;
-  return fmt::format("{}{}{}{}", trend.tier, trend.tier.empty() ? "" : ": ", words_of_metric(metric).title,
-                     name);
+  return fmt::format("{}{}{}{}", trend.tier, trend.tier.empty() ? "" : ": ",
+                     words_of_metric(trend.quantity.metric).title, trend.quantity.name());
 }
 
 std::string reading_text(double value, Metric metric) {
@@ -67,7 +66,7 @@ std::string sparkline(const ShownTrend& trend, const BurnIn& burn_in) {
   std::string line;
   std::string_view bar = "·";
   for (int column = 0; column < divide_up(period_count(burn_in), step); ++column) {
-    if (is_count(trend.quantity.first)) bar = "·";
+    if (is_count(trend.quantity.metric)) bar = "·";
     if (const auto found = columns.find(column); found != columns.end() && top > 0)
       bar = bars[std::lround(trend.worst_of(found->second) / top * (bars.size() - 1))];
     line += bar;
@@ -108,7 +107,7 @@ void add_trend_table(Document& document, const Run& run, const BurnIn& burn_in,
                           format_seconds(std::ranges::max(run.stalls, {}, &Stall::duration).duration), ""});
   }
   for (const ShownTrend& trend : trends) {
-    const Metric metric = trend.quantity.first;
+    const Metric metric = trend.quantity.metric;
     const PeriodSummary whole = summary_of_all(trend);
     table.rows.push_back({trend_title(trend), sparkline(trend, burn_in),
                           is_count(metric) ? "" : reading_text(whole.mean(), metric),
@@ -126,7 +125,7 @@ Series trend_series(const ShownTrend& trend, const BurnIn& burn_in, Seconds unit
     series.y.push_back(value);
   };
   double total = 0;
-  const bool count = is_count(trend.quantity.first);
+  const bool count = is_count(trend.quantity.metric);
   if (count) add(burn_in.start, 0);
   for (const auto& [period, summary] : trend.periods) {
     if (count) {
@@ -150,7 +149,7 @@ void add_trend_charts(Document& document, const BurnIn& burn_in, std::span<const
                                      : std::pair(Seconds(1), "Seconds");
   std::vector<LineChart> charts;
   for (const ShownTrend& trend : trends) {
-    const Metric metric = trend.quantity.first;
+    const Metric metric = trend.quantity.metric;
     const std::string title =
         fmt::format("{}{}{}", words_of_metric(metric).chart, trend.tier.empty() ? "" : ": ", trend.tier);
     if (charts.empty() || charts.back().title != title) {
@@ -233,9 +232,9 @@ void add_stall_list(Document& document, const Run& run) {
 double in_thousandths(double value) { return std::round(value * 1e3) / 1e3; }
 
 Json trend_json(const ShownTrend& trend, const BurnIn& burn_in) {
-  const auto& [metric, name] = trend.quantity;
+  const Metric metric = trend.quantity.metric;
   Json json{{"metric", metric},
-            {"name", text_or_null(name)},
+            {"name", text_or_null(trend.quantity.name())},
             {"tier", text_or_null(trend.tier)},
             {"worst_on", trend.worst_subject}};
   for (const auto& [period, summary] : trend.periods) {

@@ -7,8 +7,8 @@
 namespace busgauge::report {
 
 double ShownTrend::worst_of(const PeriodSummary& summary) const {
-  if (is_count(quantity.first)) return summary.sum;
-  return lower_is_worse(quantity.first) ? summary.low : summary.high;
+  if (is_count(quantity.metric)) return summary.sum;
+  return lower_is_worse(quantity.metric) ? summary.low : summary.high;
 }
 
 std::vector<ShownTrend> shown_trends(const Run& run, const BurnIn& burn_in) {
@@ -18,15 +18,15 @@ std::vector<ShownTrend> shown_trends(const Run& run, const BurnIn& burn_in) {
     return metric == Metric::counter ? hosts[subject] : analysis::gpu_of_rank(run, subject).label();
   };
 
-  std::map<std::tuple<Metric, Scope, std::string, std::string>, ShownTrend> joined;
+  std::map<std::tuple<Metric, Scope, std::string, Quantity>, ShownTrend> joined;
   for (const auto& [quantity, trends] : burn_in.trends) {
-    const Metric metric = quantity.first;
+    const Metric metric = quantity.metric;
     if (metric == Metric::best_busbw_gbs || metric == Metric::best_cpu_share) continue;
     for (const auto& [subject, trend] : trends) {
       const Group* const group = is_of_groups(metric) ? &run.groups[subject] : nullptr;
       const std::string tier = group != nullptr ? group->tier_name() : "";
       const auto [entry, is_new] =
-          joined.try_emplace({metric, group != nullptr ? group->scope : Scope::world, tier, quantity.second},
+          joined.try_emplace({metric, group != nullptr ? group->scope : Scope::world, tier, quantity},
                              ShownTrend{quantity, tier});
       ShownTrend& shown = entry->second;
       PeriodSummary whole = trend.front();
