@@ -85,11 +85,8 @@ std::optional<analysis::Goal> read_goal(const Arguments& arguments) {
 }
 
 model::Job job_with_flags(Arguments arguments, const std::vector<model::ModelShape>& models,
-                          const std::vector<std::string>& flags) {
-  for (std::size_t i = 0; i < flags.size(); ++i) {
-    const bool has_value = i + 1 < flags.size() && !flags[i + 1].starts_with("--");
-    if (flags[i].starts_with("--")) arguments.set(flags[i], has_value ? flags[i + 1] : "");
-  }
+                          const analysis::AddedFlags& flags) {
+  for (const analysis::AddedFlag& added : flags) arguments.set(added.option(), added.value);
   return read_job_request(arguments, models).common;
 }
 

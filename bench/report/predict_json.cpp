@@ -172,7 +172,7 @@ Json limit_json(const PredictAnswer& answer, const analysis::Limit& limit) {
           {"model", text_or_null(names_model ? ranked->prediction.job.model.name : limit.model)},
           {"seq_len", unknown == Unknown::seq_len ? whole(limit.value) : Json(limit.seq_len)},
           {"gpus", unknown == Unknown::gpus ? whole(limit.value) : Json(limit.gpus)},
-          {"flags", fmt::format("{}", fmt::join(limit.flags, " "))},
+          {"flags", fmt::format("{}", fmt::join(command_words(limit.flags), " "))},
           {"safe_value", whole(limit.safe_value)},
           {"safe_model", text_or_null(limit.safe_model)},
           {"tokens_per_s", runs ? Json(ranked->speed()) : Json()},

@@ -110,7 +110,7 @@ class LimitWords {
     std::vector<std::string> cells{system_name(limit),
                                    fmt::format("{}", fmt::join(job, " at ")),
                                    shows_gpus ? std::to_string(limit.gpus) : "",
-                                   fmt::format("{}", fmt::join(limit.flags, " ")),
+                                   fmt::format("{}", fmt::join(command_words(limit.flags), " ")),
                                    value_text(limit),
                                    limit.safe_value ? value_text(limit.safe_value, limit.safe_model) : "",
                                    limit.speed_kept ? share_text(*limit.speed_kept) : ""};
@@ -139,17 +139,20 @@ class LimitWords {
 
   std::string caption() const {
     std::string text = "These limits are modelled.";
-    const auto has_flag = [&](const char* flag) {
-      return std::ranges::any_of(
-          purchase_.limits, [&](const Limit& limit) { return std::ranges::count(limit.flags, flag) > 0; });
+    using analysis::AdvisedFlag;
+    const auto has_flag = [&](AdvisedFlag flag) {
+      return std::ranges::any_of(purchase_.limits, [&](const Limit& limit) {
+        return std::ranges::count(limit.flags, flag, &analysis::AddedFlag::flag) > 0;
+      });
     };
     if (unknown_ == Unknown::model && answer_.request.models.size() == 1)
       text += " A size stands for a dense model with Llama's shape.";
-    if (has_flag("--lora-rank")) text += " With --lora-rank, only adapters are trained.";
-    if (has_flag("--optimizer")) text += " The optimizer's state is less exact in 8 bits.";
-    if (has_flag("--qlora") || has_flag("--frozen-dtype"))
+    if (has_flag(AdvisedFlag::lora_rank)) text += " With --lora-rank, only adapters are trained.";
+    if (has_flag(AdvisedFlag::optimizer)) text += " The optimizer's state is less exact in 8 bits.";
+    if (has_flag(AdvisedFlag::qlora) || has_flag(AdvisedFlag::frozen_dtype))
       text += " Frozen weights are less exact in 4 bits.";
-    if (has_flag("--strategy")) text += " Another strategy may keep its weights in another precision.";
+    if (has_flag(AdvisedFlag::strategy))
+      text += " Another strategy may keep its weights in another precision.";
     if (unknown_ == Unknown::nic) {
       text +=
           " The speed kept is that of the best layout on these NICs, against the best on NICs that are no "
@@ -178,9 +181,9 @@ class LimitWords {
     const Limit* const most = *std::ranges::max_element(limits, {}, &Limit::value);
     const std::string text =
         fmt::format("{} holds {}{}", system_name(*given), given->value ? "up to " : "", size(given));
-    return most->flags.empty()
-               ? text
-               : fmt::format("{}, and up to {} with {}", text, size(most), fmt::join(most->flags, " "));
+    return most->flags.empty() ? text
+                               : fmt::format("{}, and up to {} with {}", text, size(most),
+                                             fmt::join(command_words(most->flags), " "));
   }
 
   std::string on_gpus(const Limit& limit) const {

@@ -105,14 +105,14 @@ std::string offload_list(const model::Offload& offload) {
 
 class FlagList {
  public:
-  void add(bool wanted, const char* flag) {
-    if (wanted) words_.emplace_back(flag);
+  void add(bool wanted, AdvisedFlag flag) {
+    if (wanted) flags_.push_back({flag});
   }
   template <class Type>
-  void compare(const char* flag, const Type& before, const Type& after) {
-    if (before != after) words_.insert(words_.end(), {flag, text_of(after)});
+  void compare(AdvisedFlag flag, const Type& before, const Type& after) {
+    if (before != after) flags_.push_back({flag, text_of(after)});
   }
-  std::vector<std::string> words() { return std::move(words_); }
+  AddedFlags take() { return std::move(flags_); }
 
  private:
   static std::string text_of(bool on) { return on ? "on" : "off"; }
@@ -128,7 +128,7 @@ class FlagList {
     return fmt::format("{}", value);
   }
 
-  std::vector<std::string> words_;
+  AddedFlags flags_;
 };
 
 // The width of each kind of number that training's result depends on.
@@ -194,6 +194,21 @@ void save_memory(JobRequest& request, MemorySaver saver) {
 
 }  // namespace
 
+std::string AddedFlag::option() const {
+  std::string text = fmt::format("--{}", flag);
+  std::ranges::replace(text, '_', '-');
+  return text;
+}
+
+std::vector<std::string> command_words(const AddedFlags& flags) {
+  std::vector<std::string> words;
+  for (const AddedFlag& added : flags) {
+    words.push_back(added.option());
+    if (!added.value.empty()) words.push_back(added.value);
+  }
+  return words;
+}
+
 ChangedRequest saving_memory(const JobRequest& request, std::span<const MemorySaver> savers,
                              const ReadJob& read_job) {
   ChangedRequest changed{.request = request};
@@ -249,36 +264,37 @@ std::vector<JobRequest> speed_changes(const JobRequest& pinned, const JobRequest
   return changes;
 }
 
-std::vector<std::string> flags_between(const JobRequest& before, const JobRequest& after) {
+AddedFlags flags_between(const JobRequest& before, const JobRequest& after) {
+  using enum AdvisedFlag;
   const model::Job& was = before.common;
   const model::Job& now = after.common;
   FlagList flags;
   if (before.strategies != after.strategies)
-    flags.compare<std::optional<Strategy>>("--strategy", {}, after.strategies.at(0));
-  flags.compare("--gpus", before.gpus.at(0), after.gpus.at(0));
-  flags.compare("--kernels", was.kernels, now.kernels);
-  flags.compare("--logits", was.logits, now.logits);
-  flags.add(now.tiled_mlp && !was.tiled_mlp, "--tiled-mlp");
-  flags.compare("--attention", was.attention, now.attention);
+    flags.compare<std::optional<Strategy>>(strategy, {}, after.strategies.at(0));
+  flags.compare(gpus, before.gpus.at(0), after.gpus.at(0));
+  flags.compare(kernels, was.kernels, now.kernels);
+  flags.compare(logits, was.logits, now.logits);
+  flags.add(now.tiled_mlp && !was.tiled_mlp, tiled_mlp);
+  flags.compare(attention, was.attention, now.attention);
   const bool checkpoints = was.recompute == model::Recompute::off && now.recompute != was.recompute &&
                            std::ranges::count(before.settings, "recompute", &model::Setting::name) == 0;
-  flags.add(checkpoints, "--checkpointing");
-  if (!checkpoints) flags.compare("--recompute", was.recompute, now.recompute);
-  flags.compare("--micro-batch", was.micro_batch, now.micro_batch);
-  flags.compare("--grad-accum", was.grad_accum, now.grad_accum);
-  flags.compare("--global-batch", before.global_batch, after.global_batch);
-  flags.compare("--sync-each-batch", was.sync_each_batch, now.sync_each_batch);
-  flags.add(was.reshard && !now.reshard, "--no-reshard");
-  flags.compare("--backward-prefetch", was.backward_prefetch, now.backward_prefetch);
-  flags.compare("--grad-overlap", was.gradient_overlap, now.gradient_overlap);
-  flags.compare("--zero-overlap", was.zero.overlap, now.zero.overlap);
-  flags.compare("--reduce-dtype", was.reduce_type, now.reduce_type);
-  flags.compare("--offload", offload_list(was.offload), offload_list(now.offload));
-  flags.compare("--optimizer", was.optimizer, now.optimizer);
-  flags.compare("--lora-rank", was.lora.rank, now.lora.rank);
-  flags.add(was.lora.frozen_bits == 0 && now.lora.frozen_bits == 4, "--qlora");
-  if (was.lora.frozen_bits > now.lora.frozen_bits) flags.compare<std::string>("--frozen-dtype", "", "nf4");
-  return flags.words();
+  flags.add(checkpoints, checkpointing);
+  if (!checkpoints) flags.compare(recompute, was.recompute, now.recompute);
+  flags.compare(micro_batch, was.micro_batch, now.micro_batch);
+  flags.compare(grad_accum, was.grad_accum, now.grad_accum);
+  flags.compare(global_batch, before.global_batch, after.global_batch);
+  flags.compare(sync_each_batch, was.sync_each_batch, now.sync_each_batch);
+  flags.add(was.reshard && !now.reshard, no_reshard);
+  flags.compare(backward_prefetch, was.backward_prefetch, now.backward_prefetch);
+  flags.compare(grad_overlap, was.gradient_overlap, now.gradient_overlap);
+  flags.compare(zero_overlap, was.zero.overlap, now.zero.overlap);
+  flags.compare(reduce_dtype, was.reduce_type, now.reduce_type);
+  flags.compare(offload, offload_list(was.offload), offload_list(now.offload));
+  flags.compare(optimizer, was.optimizer, now.optimizer);
+  flags.compare(lora_rank, was.lora.rank, now.lora.rank);
+  flags.add(was.lora.frozen_bits == 0 && now.lora.frozen_bits == 4, qlora);
+  if (was.lora.frozen_bits > now.lora.frozen_bits) flags.compare<std::string>(frozen_dtype, "", "nf4");
+  return flags.take();
 }
 
 std::vector<Statement> changes_to_training(const model::Job& before, const model::Job& after,

@@ -18,12 +18,29 @@ BUSGAUGE_ENUM(MemorySaver, fused_loss, fused_layers, sharding, checkpointing, le
               sync_each_batch, tiled_mlp, offload_activations, offload_states, small_optimizer, adapters,
               four_bits)
 
-// The job that the user's command gives with these words added. A framework's defaults depend on whether it
+// The flags that advice may add to the user's command.
+BUSGAUGE_ENUM(AdvisedFlag, strategy, gpus, kernels, logits, tiled_mlp, attention, checkpointing, recompute,
+              micro_batch, grad_accum, global_batch, sync_each_batch, no_reshard, backward_prefetch,
+              grad_overlap, zero_overlap, reduce_dtype, offload, optimizer, lora_rank, qlora, frozen_dtype)
+
+struct AddedFlag {
+  AdvisedFlag flag = AdvisedFlag::strategy;
+  std::string value;  // empty if it takes none
+
+  std::string option() const;  // "--lora-rank"
+  auto operator<=>(const AddedFlag&) const = default;
+};
+
+using AddedFlags = std::vector<AddedFlag>;
+
+std::vector<std::string> command_words(const AddedFlags& flags);
+
+// The job that the user's command gives with these flags added. A framework's defaults depend on whether it
 // trains adapters, and only the reader of the flags knows them. May throw InputError.
-using ReadJob = std::function<model::Job(const std::vector<std::string>& flags)>;
+using ReadJob = std::function<model::Job(const AddedFlags& flags)>;
 
 struct ChangedRequest {
-  std::vector<std::string> flags;  // empty: nothing has changed
+  AddedFlags flags;  // empty: nothing has changed
   model::JobRequest request;
 };
 
@@ -35,8 +52,8 @@ ChangedRequest saving_memory(const model::JobRequest& request, std::span<const M
 std::vector<model::JobRequest> speed_changes(const model::JobRequest& pinned,
                                              const model::JobRequest& request);
 
-// The words of a command line that make one request into the other.
-std::vector<std::string> flags_between(const model::JobRequest& before, const model::JobRequest& after);
+// Those that make one request into the other.
+AddedFlags flags_between(const model::JobRequest& before, const model::JobRequest& after);
 
 // How the second trains differently from the first. Without a fixed batch, its size is not compared.
 std::vector<Statement> changes_to_training(const model::Job& before, const model::Job& after,

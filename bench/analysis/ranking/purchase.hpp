@@ -75,7 +75,7 @@ struct Limit {
   std::string model;                // empty where it is the unknown
   model::Count seq_len = 0;         // 0 likewise
   int gpus = 0;                     // 0 likewise
-  std::vector<std::string> flags;   // that it needs beside those given
+  AddedFlags flags;                 // that it needs beside those given
   std::optional<double> value;      // empty if none meets the goal
   std::optional<std::size_t> rank;  // the job at the limit, or else the one that came closest
   // With room for the error in memory and, for a deadline, for the slow end of the range.

@@ -59,10 +59,10 @@ std::vector<HardwareChange> hardware_changes(const NodeSpec& spec, int gpus) {
 }
 
 // The change that `flags` ask for, as it turned out.
-WhatIf evaluated(const std::vector<std::string>& flags, const RankedJob& before, const RankedJob& after,
+WhatIf evaluated(const AddedFlags& flags, const RankedJob& before, const RankedJob& after,
                  std::vector<Statement> to_training) {
   const model::Prediction& prediction = after.prediction;
-  WhatIf what_if{.change = {Code::job_flags, {{"flags", flags}}},
+  WhatIf what_if{.change = {Code::job_flags, {{"flags", command_words(flags)}}},
                  .tokens_per_s = after.speed(),
                  .filled = prediction.filled,
                  .side_effects = std::move(to_training)};
@@ -250,8 +250,8 @@ class FitAdvice {
   const RankedJob& ranked_;
   const ReadJob& read_job_;
   model::JobRequest asked_;
-  std::map<std::vector<std::string>, bool> tried_;
-  std::set<std::vector<std::string>> listed_;
+  std::map<AddedFlags, bool> tried_;
+  std::set<AddedFlags> listed_;
   std::vector<WhatIf> what_ifs_;
 };
 
