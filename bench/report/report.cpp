@@ -31,10 +31,4 @@ void render(const Report& report, const RenderOptions& options, const TextSink& 
   write(json_text(answer, 2) + '\n');
 }
 
-std::string render(const Report& report, const RenderOptions& options) {
-  std::string text;
-  render(report, options, [&](std::string_view piece) { text += piece; });
-  return text;
-}
-
 }  // namespace busgauge::report

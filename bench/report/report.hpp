@@ -40,10 +40,7 @@ struct RenderOptions {
 };
 
 // JUnit needs `findings` in the JSON, metrics need findings or numbers, and a host list needs `hosts` with
-// verdicts: otherwise throws InputError.
-std::string render(const Report& report, const RenderOptions& options);
-
-// The same in pieces, as they are made.
+// verdicts: otherwise throws InputError. The text is written in pieces, as they are made.
 void render(const Report& report, const RenderOptions& options, const TextSink& write);
 
 }  // namespace busgauge::report

@@ -6,6 +6,7 @@
 #include "formats/text_file.hpp"
 #include "report/run_report.hpp"
 #include "report/wording/wording.hpp"
+#include "support/report_text.hpp"
 #include "support/simulated_cluster.hpp"
 
 namespace busgauge {
@@ -60,7 +61,7 @@ std::string result_file_of_cluster(int nodes) {
 void time_reading_and_showing(benchmark::State& state, const std::string& text) {
   for ([[maybe_unused]] auto iteration : state) {
     const Run run = formats::parse_measurements(text, "benchmark");
-    benchmark::DoNotOptimize(report::render(report::run_report({&run, 1}), {}));
+    benchmark::DoNotOptimize(test::report_text(report::run_report({&run, 1}), {}));
   }
   state.SetBytesProcessed(state.iterations() * std::ssize(text));
   state.counters["file_bytes"] = static_cast<double>(text.size());

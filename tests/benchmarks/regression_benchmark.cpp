@@ -1,6 +1,7 @@
 #include <benchmark/benchmark.h>
 
 #include "report/reports.hpp"
+#include "support/report_text.hpp"
 #include "tests/support/noisy_runs.hpp"
 
 namespace busgauge {
@@ -20,7 +21,7 @@ void history_of_nights(benchmark::State& state) {
   while (state.KeepRunning()) {
     const analysis::History history = analysis::trace_history(runs);
     benchmark::DoNotOptimize(
-        report::render(report::history_report(history), {.format = report::Format::html}));
+        test::report_text(report::history_report(history), {.format = report::Format::html}));
   }
 }
 BENCHMARK(history_of_nights)->Arg(10)->Arg(365)->Arg(3650)->Unit(benchmark::kMillisecond);
@@ -32,7 +33,7 @@ void compare_on_hosts(benchmark::State& state) {
   const Run run = launcher.launch(1.2);
   while (state.KeepRunning()) {
     const analysis::Comparison comparison = analysis::compare_runs(run, baselines);
-    benchmark::DoNotOptimize(report::render(report::compare_report(comparison, std::nullopt), {}));
+    benchmark::DoNotOptimize(test::report_text(report::compare_report(comparison, std::nullopt), {}));
   }
 }
 BENCHMARK(compare_on_hosts)->Arg(2)->Arg(32)->Arg(1024)->Unit(benchmark::kMillisecond);

@@ -16,6 +16,7 @@
 #include "formats/training/profiler_trace.hpp"
 #include "report/profile_report.hpp"
 #include "report/reports.hpp"
+#include "support/report_text.hpp"
 #include "support/staged_jobs.hpp"
 #include "support/staged_traces.hpp"
 
@@ -48,14 +49,14 @@ void time_on_files(benchmark::State& state, const std::string& name,
 bool triage_folder(const std::string& folder) {
   const JobEvidence evidence = formats::read_job_files({&folder, 1});
   const analysis::Triage triage = analysis::triage_job(evidence);
-  benchmark::DoNotOptimize(report::render(report::triage_report(triage), {}));
+  benchmark::DoNotOptimize(test::report_text(report::triage_report(triage), {}));
   return triage.culprit_ranks == std::vector{staged_culprit};
 }
 
 bool replay_profile(const std::string& folder) {
   const model::ProfiledStep step(formats::read_profiler_traces({&folder, 1}).traces);
   const report::PredictAnswer no_systems;
-  benchmark::DoNotOptimize(report::render(report::profile_report(step, no_systems), {}));
+  benchmark::DoNotOptimize(test::report_text(report::profile_report(step, no_systems), {}));
   return std::abs(step.as_recorded().times.step / step.recorded_length() - 1) < 0.01;
 }
 

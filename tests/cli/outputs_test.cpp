@@ -4,6 +4,7 @@
 
 #include "support/every_block.hpp"
 #include "support/process.hpp"
+#include "support/report_text.hpp"
 
 namespace busgauge::test {
 namespace {
@@ -23,7 +24,7 @@ const std::string markup_in_a_name = "<img src=x><script>\"'</svg></title>\\\n=1
 // Writes NAME.FORMAT for each command, and for a report that has markup wherever text can stand.
 void write_answers(const Scratch& scratch, report::Format format) {
   scratch.write(fmt::format("markup.{}", format),
-                report::render(report_of_every_block(markup_in_a_name), {.format = format}));
+                test::report_text(report_of_every_block(markup_in_a_name), {.format = format}));
   for (const auto& [name, command] : offline_answers) {
     const Outcome outcome =
         scratch.shell(fmt::format("examples='{0}/docs/examples'; busgauge {1} --format {2} >{3}.{2}",

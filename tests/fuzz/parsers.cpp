@@ -25,6 +25,7 @@
 #include "report/profile_report.hpp"
 #include "report/reports.hpp"
 #include "report/run_report.hpp"
+#include "support/report_text.hpp"
 
 namespace busgauge {
 namespace {
@@ -51,8 +52,8 @@ bool keeps_the_promises(const Run& run) {
 void use_fuzzed_run(const Run& run, std::size_t length) {
   if (!keeps_the_promises(run)) std::abort();
   if (length % 8 < 2)
-    report::render(report::run_report({&run, 1}),
-                   {length % 8 == 0 ? report::Format::html : report::Format::csv});
+    test::report_text(report::run_report({&run, 1}),
+                      {length % 8 == 0 ? report::Format::html : report::Format::csv});
   if (length % 8 != 2) return;
   const model::ClusterModel cluster = model::measured_cluster("input", {&run, 1}, std::nullopt);
   expect_fuzzed(cluster, model::groups_of_scope(cluster, Scope::world));
@@ -93,7 +94,7 @@ void predict_fuzzed(std::string_view text) {
   const model::ProfiledStep step({formats::parse_profiler_trace(text, "input")});
   const report::PredictAnswer answer{.clusters = clusters,
                                      .purchase = analysis::rank_profile(step, clusters, {{2, 16}})};
-  report::render(report::profile_report(step, answer), {});
+  test::report_text(report::profile_report(step, answer), {});
 }
 
 // A job's files, one for each rank, with a row of tildes between them.
@@ -104,7 +105,7 @@ void triage_fuzzed(std::string_view bytes) {
     formats::add_job_file(fmt::format("host{}", rank), bytes.substr(0, bytes.find(between)), evidence);
     bytes = rest_after(bytes, between);
   }
-  report::render(report::triage_report(analysis::triage_job(evidence)), {});
+  test::report_text(report::triage_report(analysis::triage_job(evidence)), {});
 }
 
 void parse_fuzzed(FuzzedParser parser, std::string_view bytes) {
@@ -114,7 +115,7 @@ void parse_fuzzed(FuzzedParser parser, std::string_view bytes) {
       use_fuzzed_run(formats::parse_measurements(text, "input"), text.size());
       break;
     case FuzzedParser::topology:
-      report::render(report::topology_report(formats::parse_topology(text, "input")), {});
+      test::report_text(report::topology_report(formats::parse_topology(text, "input")), {});
       break;
     case FuzzedParser::system:
       formats::looks_like_system_file(text);

@@ -6,6 +6,7 @@
 #include "report/render/renderers.hpp"
 #include "report/render/svg.hpp"
 #include "support/every_block.hpp"
+#include "support/report_text.hpp"
 
 namespace busgauge {
 namespace {
@@ -14,15 +15,15 @@ using testing::HasSubstr;
 using testing::Not;
 
 std::string every_block_as(report::Format format, const std::string& text) {
-  return report::render(test::report_of_every_block(text), {.format = format, .command = "show"});
+  return test::report_text(test::report_of_every_block(text), {.format = format, .command = "show"});
 }
 
 std::string blocks_as(report::Format format, const std::vector<report::Block>& blocks) {
-  return report::render({.document =
-                             [&] {
-                               return report::Document{"Title", {}, blocks};
-                             }},
-                        {.format = format});
+  return test::report_text({.document =
+                                [&] {
+                                  return report::Document{"Title", {}, blocks};
+                                }},
+                           {.format = format});
 }
 
 TEST(Render, TextFromFilesStaysText) {
@@ -98,7 +99,7 @@ TEST(Render, RowsHandedOverInTurnReadLikeRowsInTheAnswer) {
     in_turn.each_row = [&](const report::RowSink& take) { std::for_each(rows.begin(), rows.end(), take); };
     for (const report::Format format : all_values<report::Format>()) {
       if (format == report::Format::hostlist) continue;
-      EXPECT_EQ(report::render(in_turn, {format}), report::render(whole, {format})) << name_of(format);
+      EXPECT_EQ(test::report_text(in_turn, {format}), test::report_text(whole, {format})) << name_of(format);
     }
   }
 }
@@ -107,7 +108,7 @@ TEST(Render, RefusesAFormatThatTheAnswerCannotFill) {
   const report::Report report{[] { return report::Document{}; }, [] { return Json{{"names", {"a"}}}; }};
   for (const report::Format format :
        {report::Format::csv, report::Format::junit, report::Format::prometheus}) {
-    EXPECT_THAT([&] { report::render(report, {.format = format}); },
+    EXPECT_THAT([&] { test::report_text(report, {.format = format}); },
                 testing::ThrowsMessage<InputError>(HasSubstr(fmt::format("--format {}", format))));
   }
 }

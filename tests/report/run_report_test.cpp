@@ -7,6 +7,7 @@
 #include "report/wording/wording.hpp"
 #include "support/made_up_runs.hpp"
 #include "support/process.hpp"
+#include "support/report_text.hpp"
 #include "support/simulated_cluster.hpp"
 
 namespace busgauge {
@@ -16,7 +17,7 @@ using testing::HasSubstr;
 using testing::Not;
 
 std::string shown_as(report::Format format, std::span<const busgauge::Run> runs) {
-  return report::render(report::run_report(runs), {format});
+  return test::report_text(report::run_report(runs), {format});
 }
 std::string shown_as(report::Format format, const busgauge::Run& run) {
   return shown_as(format, std::span(&run, 1));
@@ -88,7 +89,7 @@ TEST(RunReport, ATierShowsItsWorstGrade) {
                                       "all_reduce,8,1G,4100,node,a\nall_reduce,8,256M,1100,node,b\n"
                                       "all_reduce,8,512M,2150,node,b\nall_reduce,8,1G,4200,node,b\n");
   const ClusterTopology system = test::system_of("gpu: h100-sxm");
-  EXPECT_THAT(report::render(report::judged_run_report({&run, 1}, {.system = system}).report, {}),
+  EXPECT_THAT(test::report_text(report::judged_run_report({&run, 1}, {.system = system}).report, {}),
               testing::AllOf(testing::ContainsRegex("% +[0-9]+ to [0-9]+ +[0-9]+ +fail +below"),
                              HasSubstr("Assumed: gpus_per_node: 8")));
 }

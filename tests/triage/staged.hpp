@@ -8,6 +8,7 @@
 #include "analysis/triage/triage.hpp"
 #include "formats/job/job_files.hpp"
 #include "report/reports.hpp"
+#include "support/report_text.hpp"
 #include "support/staged_jobs.hpp"
 
 namespace busgauge::test {
@@ -28,7 +29,7 @@ inline Triaged triaged(const JobFiles& files) {
   JobEvidence evidence;
   for (const auto& [path, bytes] : files) formats::add_job_file(path, bytes, evidence);
   Triaged result{analysis::triage_job(evidence), ""};
-  result.text = report::render(report::triage_report(result), {});
+  result.text = test::report_text(report::triage_report(result), {});
   EXPECT_THAT(result.text, testing::Not(testing::HasSubstr("(unknown)")));
   return result;
 }
