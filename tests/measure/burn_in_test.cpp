@@ -237,6 +237,26 @@ TEST(BurnIn, ItsFileReadsBackTheSameAndAtAnyLength) {
   const std::string readings = R"("readings","time_s":1,"metric":"power_w",)";
   EXPECT_THAT(refusal(readings + R"("first":4,"values":[1])"), HasSubstr("rank 4, which is not listed"));
   EXPECT_THAT(refusal(readings + R"("values":[-1])"), HasSubstr("not a possible reading"));
+  EXPECT_THAT(refusal(R"("readings","time_s":1,"metric":"xid","name":"7x","values":[1])"),
+              HasSubstr("'7x' is not the number of an Xid"));
+}
+
+TEST(BurnIn, StoredXidsAndThrottleReasonsAreJudgedAlsoIfALaterVersionAddedThem) {
+  const Scratch scratch;
+  SimulatedBurnIn job(one_gpu_server, 4, scratch.path() / "run.jsonl");
+  job.run(10s);
+  const std::string text =
+      scratch.read("run.jsonl") +
+      R"({"record":"readings","time_s":1,"metric":"throttled_s","name":"power cap","values":[9]}
+{"record":"readings","time_s":1,"metric":"throttled_s","name":"thermal","first":1,"values":[9]}
+{"record":"readings","time_s":1,"metric":"throttled_s","name":"a new reason","first":2,"values":[9]}
+{"record":"readings","time_s":1,"metric":"xid","name":"79","first":3,"values":[1]}
+)";
+  const std::vector<Finding> findings =
+      analysis::burn_in_findings(formats::parse_result_file(text, "run.jsonl"));
+  EXPECT_THAT(mapped(findings, [](const Finding& finding) { return report::wording_of(finding).message; }),
+              ElementsAre(HasSubstr("node1 gpu 0 was throttled (thermal)"),
+                          HasSubstr("node2 gpu 0 was throttled (a new reason)"), HasSubstr("Xid 79")));
 }
 
 TEST(TcpLoss, ReadsTheKernelsCountersByName) {
