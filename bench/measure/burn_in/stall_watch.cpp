@@ -18,6 +18,8 @@ Seconds StallWatch::resume() {
   device_set_.control().maximum(now);
   pause_meter_.take();
   pause_meter_.take_cpu_wait();
+  // A pause that is dropped after the clock was read would lengthen the next batch and be blamed on a link.
+  device_set_.control().maximum(now);
   now[0] = time_of_process_0();
   device_set_.control().maximum(now);
   return last_end_ = Seconds(now[0]);
