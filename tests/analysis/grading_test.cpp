@@ -2,6 +2,7 @@
 
 #include <gmock/gmock.h>
 
+#include "analysis/grading/wire_rate.hpp"
 #include "report/wording/wording.hpp"
 #include "support/made_up_runs.hpp"
 

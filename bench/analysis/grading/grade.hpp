@@ -52,8 +52,4 @@ Grading grade(const Run& run, const std::optional<ClusterTopology>& system,
               std::optional<bool> p2p_in_doubt = {},
               const model::CostConstants& constants = model::fitted_constants());
 
-// What the busiest link carried, where the point's algorithm (Tree, NVLS) makes bus bandwidth overstate that.
-// Empty where bus bandwidth is the wire's rate already, or the algorithm is unknown.
-std::optional<Bandwidth> wire_rate(const Run& run, const Point& point);
-
 }  // namespace busgauge::analysis

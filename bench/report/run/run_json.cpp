@@ -2,6 +2,7 @@
 #include <cmath>
 #include <set>
 
+#include "analysis/grading/wire_rate.hpp"
 #include "cluster/healthy_topology.hpp"
 #include "core/units.hpp"
 #include "report/burn_in/burn_in.hpp"

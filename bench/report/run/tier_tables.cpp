@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <set>
 
+#include "analysis/grading/wire_rate.hpp"
 #include "core/lists.hpp"
 #include "core/text.hpp"
 #include "report/run/sections.hpp"
