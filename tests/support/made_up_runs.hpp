@@ -8,6 +8,7 @@
 #include "core/lists.hpp"
 #include "core/measurements.hpp"
 #include "formats/system_file.hpp"
+#include "model/collective/cost.hpp"
 
 namespace busgauge::test {
 
@@ -56,6 +57,11 @@ inline Node bridged_h200_node() {
   return node_wired_by("NVIDIA H200 NVL", 8, [](int a, int b) {
     return a / 4 == b / 4 ? Path{PathKind::nvlink, 6} : Path{PathKind::sys};
   });
+}
+
+inline double large_bus_gbs(const model::CostCurve& curve, Collective collective, int ranks,
+                            Bytes bytes = gib) {
+  return bus_bandwidth(collective, bytes, ranks, curve(bytes).time).gbs();
 }
 
 }  // namespace busgauge::test
