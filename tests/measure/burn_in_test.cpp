@@ -105,6 +105,16 @@ TEST(BurnIn, OnSharedCoresAStarvedProcessIsToldFromALink) {
   }
 }
 
+TEST(BurnIn, AProcessThatIsHeldUpBetweenTwoBatchesIsNoFaultOfALink) {
+  for (const bool starved : {false, true}) {
+    SimulatedBurnIn job(one_gpu_server, 4);
+    job.stalls = [](const Group&) { return true; };
+    job.held_between_batches = true;
+    (starved ? job.starved_host : job.paused_host) = 1;
+    EXPECT_THAT(burn_in_digest(job.run(25s)), ElementsAre("warning host_paused node1")) << starved;
+  }
+}
+
 TEST(BurnIn, OneShortStallWarnsAndOneLongOneFails) {
   for (const auto& [length, severity] :
        {std::pair(0.3, Severity::warning), std::pair(5.0, Severity::fault)}) {

@@ -26,8 +26,9 @@ class SimulatedBurnIn final : public measure::BurnInJob {
   std::function<bool(const Group&)> stalls = [](const Group&) { return false; };
   Seconds stall_period{3};
   Seconds stall_length{0.4};
-  std::optional<int> paused_host;   // whose process is not running during those stalls
-  std::optional<int> starved_host;  // or gets a core only now and then
+  std::optional<int> paused_host;     // whose process is not running during those stalls
+  std::optional<int> starved_host;    // or gets a core only now and then
+  bool held_between_batches = false;  // so that either reports it with the batch before the long one
   std::function<double(const Group&, Seconds now)> speed = [](const Group&, Seconds) { return 1.0; };
   std::function<measure::HardwareState(Seconds now)> hardware = [](Seconds) {
     return measure::HardwareState();
@@ -81,11 +82,12 @@ class SimulatedBurnIn final : public measure::BurnInJob {
       stalled = stalled || waits;
     }
     stalls_staged += stalled ? 1 : 0;
-    if (stalled && paused_host) timed.pauses[*paused_host] = stall_length;
     timed.length = std::ranges::max(timed.waits) + between_batches;
     timed.cpu_waits.assign(hosts_, timed.length * cpu_wait_share(now_));
-    if (stalled && starved_host)
-      timed.cpu_waits[*starved_host] = stall_length + (timed.length - stall_length) * cpu_wait_share(now_);
+    const bool reports = held_between_batches ? now_ + timed.length >= next_stall_ : stalled;
+    if (reports && paused_host) timed.pauses[*paused_host] = stall_length;
+    if (stalled && starved_host) timed.cpu_waits[*starved_host] -= stall_length * cpu_wait_share(now_);
+    if (reports && starved_host) timed.cpu_waits[*starved_host] += stall_length;
     timed.end = now_ += timed.length;
     time_spent[{groups[0].scope, batch.operation.collective}] += timed.length;
     if (const auto stall = detector_.observe(recorder.run(), first_group_, batch, timed))

@@ -1,6 +1,7 @@
 #include "measure/burn_in/stall_detector.hpp"
 
 #include <algorithm>
+#include <utility>
 
 #include "analysis/burn_in/burn_in.hpp"
 #include "core/lists.hpp"
@@ -24,10 +25,22 @@ std::vector<int> hosts_with_at_least(Seconds least, const std::vector<Seconds>& 
   return hosts;
 }
 
+// Process 0 reads the clock without waiting for the others. One that is held up just then reports it with the
+// batch that has ended, and yet delays the next. What does not fit in a batch therefore counts towards the
+// next.
+void carry_over(std::vector<Seconds>& by_host, Seconds length, std::vector<Seconds>& excess) {
+  excess.resize(by_host.size());
+  for (std::size_t host = 0; host < by_host.size(); ++host)
+    by_host[host] += std::exchange(excess[host], std::max(by_host[host] - length, Seconds(0)));
+}
+
 }  // namespace
 
 std::optional<Stall> StallDetector::observe(const Run& run, std::size_t first_group, const Batch& batch,
-                                            const TimedBatch& timed) {
+                                            TimedBatch timed) {
+  carry_over(timed.pauses, timed.length, excess_pauses_);
+  carry_over(timed.cpu_waits, timed.length, excess_cpu_waits_);
+
   std::deque<Times>& recent =
       recent_[{first_group, batch.operation, batch.bytes, batch.operations, batch.gemm}];
   // NCCL connects an algorithm when a communicator first uses it, and such a batch is traced.

@@ -28,8 +28,7 @@ struct TimedBatch {
 class StallDetector {
  public:
   // The round's groups are those of `run` from `first_group` on.
-  std::optional<Stall> observe(const Run& run, std::size_t first_group, const Batch& batch,
-                               const TimedBatch& timed);
+  std::optional<Stall> observe(const Run& run, std::size_t first_group, const Batch& batch, TimedBatch timed);
 
  private:
   struct Times {
@@ -40,6 +39,9 @@ class StallDetector {
   using Kind = std::tuple<std::size_t, Operation, Bytes, int, Seconds>;
 
   std::map<Kind, std::deque<Times>> recent_;
+  // By host: what the last batch reported beyond its own length.
+  std::vector<Seconds> excess_pauses_;
+  std::vector<Seconds> excess_cpu_waits_;
 };
 
 }  // namespace busgauge::measure
